@@ -1,0 +1,1 @@
+"""Environments, and the language in which rewards and metrics are written."""

@@ -1,0 +1,1 @@
+"""The one Genesis implementation behind every YAML description."""

@@ -1,0 +1,1 @@
+"""Language models, and the styles in which they are asked for rewards."""

@@ -1,0 +1,1 @@
+"""What every process shares: schemas, settings, the store and the queues."""

@@ -1,0 +1,1 @@
+"""The data that crosses a boundary: files, the API, the database and the child processes."""

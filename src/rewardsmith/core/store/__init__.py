@@ -1,0 +1,1 @@
+"""The database, which owns all state, and the artifact store beside it."""

@@ -1,0 +1,1 @@
+"""The Celery workers and the confined child processes that they own."""

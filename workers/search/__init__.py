@@ -1,0 +1,1 @@
+"""A job from preflight to export."""

@@ -1,0 +1,1 @@
+"""The warm simulator: its child's program and the worker that drives it."""
