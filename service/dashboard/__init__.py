@@ -1,0 +1,1 @@
+"""The web interface, and the report that goes into an export."""
