@@ -1,0 +1,1 @@
+"""Existing environment classes, run unmodified."""

@@ -1,0 +1,1 @@
+"""Robot files: finding what they refer to, and drafting a description from one."""
