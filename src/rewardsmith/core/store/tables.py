@@ -18,6 +18,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Json = dict[str, Any]
 ENDED = ("succeeded", "failed", "cancelled")
+UNSETTLED = ("queued", "training", "paused")  # of a trial
 
 
 def new_id() -> str:
@@ -51,7 +52,8 @@ class Leased:
     """Work that one worker holds at a time. Its writes must carry the attempt it claimed."""
 
     attempt: Mapped[int] = mapped_column(default=0)
-    lease_until: Mapped[float | None]
+    lease_until: Mapped[float | None] = mapped_column(index=True)
+    holder: Mapped[str | None]  # a worker's id
     losses: Mapped[int] = mapped_column(default=0)  # leases lost in a row
 
 
@@ -73,6 +75,8 @@ class Job(Leased, Table):
     iteration: Mapped[int] = mapped_column(default=0)  # the current round, from 1
     designing: Mapped[bool] = mapped_column(default=False)  # more candidates may enter this round
     cancel_requested: Mapped[bool] = mapped_column(default=False)
+    resumes: Mapped[int] = mapped_column(default=0)
+    # completed, time_budget, model_budget, out_of_replies, round_failed, cancelled or error
     stop_reason: Mapped[str | None]
     error: Mapped[str | None]
     fault: Mapped[str | None]
@@ -142,6 +146,7 @@ class Trial(Leased, Table):
 
     # queued, training, paused (at a rung, until the race decides), stopped, finished or failed
     status: Mapped[str] = mapped_column(default="queued", index=True)
+    halted_as: Mapped[str | None]  # if the job's end stopped it: its status should the job resume
     steps: Mapped[int] = mapped_column(BigInteger, default=0)
     rungs: Mapped[list[Json]] = mapped_column(default=list)  # {steps, score, progress}
     curve: Mapped[list[Json]] = mapped_column(default=list, deferred=True)  # CurvePoint
@@ -204,6 +209,7 @@ class Errand(Leased, Table):
 
     id: Mapped[str] = mapped_column(primary_key=True)  # a hash of kind and request
     created_at: Mapped[float] = mapped_column(default=time.time)
+    asked_at: Mapped[float] = mapped_column(default=time.time)  # most recently
     job_id: Mapped[str | None] = mapped_column(index=True)  # the job that hears its notices
     kind: Mapped[str]
     request: Mapped[Json] = mapped_column(deferred=True)

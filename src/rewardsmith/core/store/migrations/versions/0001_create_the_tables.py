@@ -12,6 +12,7 @@ def upgrade() -> None:
         "errands",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("asked_at", sa.Double(), nullable=False),
         sa.Column("job_id", sa.Text(), nullable=True),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("request", sa.JSON(none_as_null=True), nullable=False),
@@ -21,11 +22,13 @@ def upgrade() -> None:
         sa.Column("fault", sa.Text(), nullable=True),
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("lease_until", sa.Double(), nullable=True),
+        sa.Column("holder", sa.Text(), nullable=True),
         sa.Column("losses", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_errands")),
     )
     with op.batch_alter_table("errands", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_errands_job_id"), ["job_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_errands_lease_until"), ["lease_until"], unique=False)
         batch_op.create_index(batch_op.f("ix_errands_status"), ["status"], unique=False)
 
     op.create_table(
@@ -43,6 +46,7 @@ def upgrade() -> None:
         sa.Column("iteration", sa.Integer(), nullable=False),
         sa.Column("designing", sa.Boolean(), nullable=False),
         sa.Column("cancel_requested", sa.Boolean(), nullable=False),
+        sa.Column("resumes", sa.Integer(), nullable=False),
         sa.Column("stop_reason", sa.Text(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("fault", sa.Text(), nullable=True),
@@ -65,12 +69,14 @@ def upgrade() -> None:
         sa.Column("usd", sa.Double(), nullable=False),
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("lease_until", sa.Double(), nullable=True),
+        sa.Column("holder", sa.Text(), nullable=True),
         sa.Column("losses", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
         sa.UniqueConstraint("idempotency_key", name=op.f("uq_jobs_idempotency_key")),
     )
     with op.batch_alter_table("jobs", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_jobs_created_at"), ["created_at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_jobs_lease_until"), ["lease_until"], unique=False)
         batch_op.create_index(batch_op.f("ix_jobs_status"), ["status"], unique=False)
 
     op.create_table(
@@ -198,6 +204,7 @@ def upgrade() -> None:
         sa.Column("purpose", sa.Text(), nullable=False),
         sa.Column("seed", sa.BigInteger(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("halted_as", sa.Text(), nullable=True),
         sa.Column("steps", sa.BigInteger(), nullable=False),
         sa.Column("rungs", sa.JSON(), nullable=False),
         sa.Column("curve", sa.JSON(), nullable=False),
@@ -208,6 +215,7 @@ def upgrade() -> None:
         sa.Column("fault", sa.Text(), nullable=True),
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("lease_until", sa.Double(), nullable=True),
+        sa.Column("holder", sa.Text(), nullable=True),
         sa.Column("losses", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(
             ["candidate_id"],
@@ -225,4 +233,5 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("trials", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_trials_job_id"), ["job_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_trials_lease_until"), ["lease_until"], unique=False)
         batch_op.create_index(batch_op.f("ix_trials_status"), ["status"], unique=False)
