@@ -1,0 +1,1 @@
+"""The confined child process, in which all untrusted code runs."""
