@@ -27,6 +27,8 @@ class Prompt:
     """Text with which a local model's reply begins."""
     grammar: str | None = None
     """A Lark grammar that the rest of a local model's reply must follow."""
+    tidy: Callable[[str], str] = field(default=str, compare=False)
+    """Applied to a local model's whole reply, for what a grammar cannot express."""
 
     @property
     def most_tokens(self) -> int:

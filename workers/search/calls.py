@@ -52,7 +52,7 @@ class Calls:
     def __init__(self, store: Store, job: Job, should_stop: Callable[[], bool]) -> None:
         self._store = store
         self._job_id = job.id
-        self._should_stop = should_stop
+        self.should_stop = should_stop
         self._spec = JobSpec.model_validate(job.spec)
         self._name = job.model or self._spec.model
         self._model: Model | None = None
@@ -71,19 +71,22 @@ class Calls:
         """The model gives reward code and skips every other call."""
         return getattr(self.model, "code_only", False)
 
+    def warm(self) -> None:
+        """Fail now on a missing key or folder, and start loading a local model's weights."""
+        if warm := getattr(self.model, "warm", None):
+            warm(self._notice)
+
     def ask(self, iteration: int, slot: int, role: str, prompt: Prompt) -> Reply | None:
         """The reply to this call, or `None` when the model skips it."""
         seed = zlib.crc32(f"{self._spec.seed}/{iteration}/{slot}/{role}".encode())
-        request = Request(
-            prompt, iteration, slot, role, seed, None, self._should_stop, self._notice
-        )
+        request = Request(prompt, iteration, slot, role, seed, None, self.should_stop, self._notice)
         with self._store.read() as session:
             call = self._find(session, request)
         if call and call.status == "answered":
             return _reply_of(call)
         if call and call.status == "open":
             raise AwaitingReply
-        if self._should_stop():
+        if self.should_stop():
             raise Interrupted
 
         model = self.model
@@ -125,7 +128,7 @@ class Calls:
         return [LOST_CALLS_NOTE] if lost else []
 
     def _paid_attempt(self, allowance: Allowance, request: Request) -> Reply | None:
-        with allowance.reserve(request.prompt, self._should_stop) as held:
+        with allowance.reserve(request.prompt, self.should_stop) as held:
             call = self._record(request, "sent", held)
             if call.status == "answered":
                 return _reply_of(call)

@@ -1,0 +1,114 @@
+"""A small grammar of rewards over an environment's variables.
+
+It settles what a small model gets wrong: names, shapes, the batch axis, and the sign of an error.
+The model chooses what to measure, what to compare it with, the form of each term and every number.
+"""
+
+import json
+import re
+from collections import Counter
+from itertools import permutations
+
+from rewardsmith.core.schemas.preflight import MeasuredVariable, Preflight
+
+MOST_VARIABLES = 20
+MOST_TERMS = 4
+NUMBER = r"/0\.0{0,3}[1-9][0-9]?|[1-9][0-9]?\.[0-9]/"
+
+
+def offered_variables(preflight: Preflight) -> list[MeasuredVariable]:
+    """What a small model is shown. Of too many, the metric's go first, then those that vary."""
+    in_metric = set(re.findall(r"\w+", preflight.metric.expr)) if preflight.metric else set()
+    usable = [
+        variable
+        for variable in preflight.variables
+        if variable.name != "time" and (variable.name != "failed" or preflight.failures)
+    ]
+    ranked = sorted(
+        usable, key=lambda v: (v.name not in {"action", "failed", *in_metric}, v.low == v.high)
+    )
+    return [variable for variable in usable if variable in ranked[:MOST_VARIABLES]]
+
+
+def reward_start(variables: list[MeasuredVariable], signs_only: bool = False) -> str:
+    """The reply up to the point where the grammar takes over."""
+    names = [variable.name for variable in variables]
+    if signs_only:
+        names += [f"prev_{variable.name}" for variable in variables if variable.dtype == "float"]
+    return f"```python\ndef reward({', '.join(names)}):\n    return {{"
+
+
+def reward_grammar(variables: list[MeasuredVariable], signs_only: bool = False) -> str:
+    """The rest of the reply. `signs_only` gives a `dense` gain per step and a `sparse` test."""
+    floats = [variable for variable in variables if variable.dtype == "float"]
+    scalars = [v.name for v in floats if not v.shape]
+    scalars += [
+        f"{v.name}[:, {i}]" for v in floats if v.shape in ([1], [2], [3]) for i in range(v.shape[0])
+    ]
+    counts = [f"{v.name}.float(){_reduce('sum', v.shape)}" for v in variables if v.dtype != "float"]
+    sizes = [
+        f"{quantity}{form}"
+        for quantity, shape in _quantities(floats)
+        for form in (_length(shape), f".square(){_reduce('sum', shape)}")
+    ]
+    angles = [v.name for v in floats if not v.shape and v.unit == "rad"]
+    rules = {
+        "NAME": r"/[a-z][a-z_]{1,22}[a-z]/",
+        "NUMBER": NUMBER,
+        "SCALAR": _any_of(scalars or sizes),
+        "SIZE": f'{_any_of(sizes)} | "(" SCALAR " - " NUMBER ")" (".abs()" | ".square()")',
+        "SIGNED": _any_of([*scalars, *counts, *(f"torch.cos({a})" for a in angles)] or sizes),
+        "TEST": '"(" SIZE " < " NUMBER ").float()"',
+        "BONUS": '"torch.exp(-" NUMBER " * " SIZE ")" | TEST',
+        "VALUE": '(NUMBER " * ")? (BONUS | SIGNED) | "-" (NUMBER " * ")? (SIZE | SIGNED)',
+        "TERM": r'"\n        \"" NAME "\": " VALUE ","',
+        "TERMS": f"TERM{{2,{MOST_TERMS}}}",
+    }
+    if signs_only:
+        lengths = [f"{quantity}{_length(shape)}" for quantity, shape in _quantities(floats)]
+        names = re.compile(rf"(?<![\w.])({'|'.join(v.name for v in floats)})\b(?!=)")
+        before = {length: names.sub(r"prev_\1", length) for length in lengths}
+        rules["GAIN"] = _any_of([f"-{now} + {then}" for now, then in before.items()])
+        rules["TERMS"] = r'"\n        \"dense\": " GAIN ",\n        \"sparse\": " TEST ","'
+    rules["REPLY"] = r'TERMS "\n    }\n```"'
+    return "start: REPLY\n" + "".join(f"{name}: {rule}\n" for name, rule in rules.items())
+
+
+def tidy_reward(reply: str) -> str:
+    """Drop the offered parameters that went unused, and number a term's name when it repeats."""
+    head, signature, body = re.split(r"(?<=def reward\()(.*)(?=\):)", reply, maxsplit=1)
+    used = set(re.findall(r'(?<![\w."])\w+\b(?!=)', body))
+    seen: Counter[str] = Counter()
+
+    def numbered(match: re.Match[str]) -> str:
+        seen[name := match[1]] += 1
+        return f'"{name}_{seen[name]}":' if seen[name] > 1 else match[0]
+
+    parameters = ", ".join(name for name in signature.split(", ") if name in used)
+    return head + parameters + re.sub(r'"(\w+)":', numbered, body)
+
+
+def _quantities(floats: list[MeasuredVariable]) -> list[tuple[str, list[int]]]:
+    """Each variable, and the difference of each two of the same shape, with that shape."""
+    wholes = [(variable.name, variable.shape) for variable in floats]
+    flat = [(f"{variable.name}[:, :2]", [2]) for variable in floats if variable.shape == [3]]
+    differences = [
+        (f"({a} - {b})", shape)
+        for (a, shape), (b, other) in permutations(wholes + flat, 2)
+        if shape == other
+    ]
+    return wholes + flat + differences
+
+
+def _length(shape: list[int]) -> str:
+    return _reduce("norm", shape) if len(shape) == 1 else f".abs(){_reduce('sum', shape)}"
+
+
+def _reduce(method: str, shape: list[int]) -> str:
+    """The call that leaves one value per environment."""
+    axes = "-1" if len(shape) == 1 else str(tuple(range(1, len(shape) + 1)))
+    return f".{method}(dim={axes})" if shape else ""
+
+
+def _any_of(texts: list[str]) -> str:
+    return " | ".join(map(json.dumps, texts))

@@ -1,0 +1,1 @@
+"""A real language model that the design worker runs itself."""
