@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import safetensors.torch
+import torch
 from torch import Tensor
 
 
@@ -23,9 +24,23 @@ class Recording:
     progress: Tensor
     """(T, N). The metric itself where there is no `progress`."""
     scores: Tensor
-    """(N,): each episode's score."""
+    mean_progress: Tensor
+    """(N,) each: the episode's score, and its progress over the full horizon."""
     cause: Tensor
     """(N,) long: the position of the failure rule that ended the episode, or -1."""
+
+    def episodes(self, which: slice) -> Self:
+        """Some of the N episodes."""
+        variables = {name: value[:, which] for name, value in self.variables.items()}
+        rest = {field.name: getattr(self, field.name)[..., which] for field in fields(self)[1:]}
+        return type(self)(variables, **rest)
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        """The episodes of several recordings of the same variables."""
+        variables = {n: torch.cat([p.variables[n] for p in parts], 1) for n in parts[0].variables}
+        rest = {f.name: torch.cat([getattr(p, f.name) for p in parts], -1) for f in fields(cls)[1:]}
+        return cls(variables, **rest)
 
     def to_bytes(self) -> bytes:
         tensors = {f"variables.{name}": value for name, value in self.variables.items()}

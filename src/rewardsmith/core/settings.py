@@ -1,5 +1,6 @@
 """The operator's settings, read from environment variables."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -36,7 +37,7 @@ class Settings(BaseSettings):
     token: SecretStr | None = None
     """The API's bearer token. Default: one generated at first start."""
     allow: Annotated[list[str], NoDecode] = []
-    """Comma-separated server-side folders and hub ids that requests may name."""
+    """Server-side folders and hub ids that requests may name: comma-separated, or a JSON list."""
     allow_unconfined_uploads: bool = False
     """Load uploaded robot files even where the kernel cannot confine the simulator."""
 
@@ -46,6 +47,9 @@ class Settings(BaseSettings):
     """Simulation workers on this machine. Default: one per GPU, else one per core."""
     lease_seconds: float = Field(20, ge=2)
     """How long work may go without a heartbeat before it is handed out again."""
+    only_job: str | None = None
+    """Set by one-shot verbs such as `run`: their stack works on this job alone."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
     anthropic_base_url: str | None = Field(None, validation_alias="ANTHROPIC_BASE_URL")
@@ -59,6 +63,8 @@ class Settings(BaseSettings):
     @field_validator("allow", mode="before")
     @classmethod
     def _split_commas(cls, value: object) -> object:
+        if isinstance(value, str) and value.startswith("["):
+            return json.loads(value)
         if isinstance(value, str):
             return [entry.strip() for entry in value.split(",") if entry.strip()]
         return value

@@ -67,8 +67,6 @@ class Entity(Input):
     armature: float = Field(0.0, ge=0)
     """Rotor inertia added to each joint whose file gives none."""
     gravity_compensation: bool = False
-    collides: list[str] | None = None
-    """The only links that collide. Default: all."""
     density: float | None = Field(None, gt=0)
     friction: float | None = Field(None, ge=0.01, le=5)
     color: Vector | None = None
@@ -88,7 +86,11 @@ class Control(Input):
     mode: Annotated[Literal["position", "position_delta", "velocity", "force", "rotors"], AnyCase]
     """`position` offsets the default pose; `position_delta` moves the last target."""
     joints: list[str] = []
-    """The driven joints, in action order. For `rotors`, the propeller links."""
+    """The driven joints, in action order."""
+    rotors: list[Vector] = []
+    """For `rotors`: where each propeller sits in the base's frame. They push along its z axis."""
+    yaw_torque: PerJoint = 0.0
+    """For `rotors`: torque about z per newton of thrust, signed by the direction of spin."""
     scale: PerJoint = 1.0
     """What an action of 1 means. For `rotors`, the fraction added to the hover speed."""
     kp: PerJoint | None = None
@@ -99,12 +101,13 @@ class Control(Input):
 
     @model_validator(mode="after")
     def _one_value_per_joint(self) -> Self:
-        if not self.joints:
-            raise ValueError("name at least one joint")
-        for field in ("scale", "kp", "kd", "force_limit"):
+        kind, driven = ("rotors", self.rotors) if self.mode == "rotors" else ("joints", self.joints)
+        if not driven:
+            raise ValueError(f"{kind} must not be empty")
+        for field in ("scale", "kp", "kd", "force_limit", "yaw_torque"):
             values = getattr(self, field)
-            if isinstance(values, list) and len(values) != len(self.joints):
-                raise ValueError(f"{field} has {len(values)} values for {len(self.joints)} joints")
+            if isinstance(values, list) and len(values) != len(driven):
+                raise ValueError(f"{field} has {len(values)} values for {len(driven)} {kind}")
         return self
 
 
@@ -218,6 +221,8 @@ class PythonClass(Input):
 
     python: Words
     """`file.py:factory`, where `factory(num_envs)` returns the environment."""
+    paths: list[Words] = []
+    """Other folders that the class imports or loads assets from."""
     about: str = ""
     variables: dict[Name, Annotation] = {}
     """Notes on the discovered variables."""

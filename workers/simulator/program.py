@@ -1,0 +1,50 @@
+"""What the simulator child does when its worker calls."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rewardsmith.core.schemas.environment import ResolvedEnv
+from rewardsmith.core.schemas.heat import HeatRequest
+from rewardsmith.core.schemas.preflight import PreflightRequest
+from rewardsmith.workers.simulator.policy_export import export_policy
+from rewardsmith.workers.simulator.preflight import measure
+from rewardsmith.workers.simulator.replay import replay
+from rewardsmith.workers.simulator.scenes import SCENES
+from rewardsmith.workers.training.heat import Heat
+
+Payload = dict[str, Any]
+Blobs = dict[str, bytes]
+
+
+def open_env(payload: Payload, _: Blobs) -> tuple[Payload, Blobs]:
+    folder = Path(payload["folder"]) if payload["folder"] else None
+    SCENES.open(ResolvedEnv.model_validate(payload["env"]), folder, payload["device"])
+    # Adam's moments decay into denormal numbers, which a CPU handles very slowly.
+    torch.set_flush_denormal(True)
+    return {}, {}
+
+
+def preflight(payload: Payload, _: Blobs) -> tuple[Payload, Blobs]:
+    measured, recording = measure(SCENES, PreflightRequest.model_validate(payload))
+    return measured.model_dump(), {"states": recording.to_bytes()}
+
+
+def train(payload: Payload, blobs: Blobs) -> tuple[Payload, Blobs]:
+    request = HeatRequest.model_validate(payload)
+    names = [f"checkpoint-{lane}" for lane in range(len(request.lanes))]
+    env = SCENES.environment(len(names) * request.training.envs)
+    heat = Heat(env, request, [blobs.get(name) for name in names])
+    result = heat.run()
+    sound = [lane for lane, outcome in enumerate(result.lanes) if not outcome.fault]
+    return result.model_dump(), {names[lane]: heat.lanes.checkpoint(lane) for lane in sound}
+
+
+HANDLERS = {
+    "open": open_env,
+    "preflight": preflight,
+    "train": train,
+    "replay": replay,
+    "policy": export_policy,
+}
