@@ -34,3 +34,7 @@ class CheckResult(Record):
     """The constant by which training multiplies the reward."""
     fingerprint: str | None = None
     """Equal for rewards that behave alike."""
+    terms: list[str] = []
+    """The names of the reward's terms."""
+    suggestion: str | None = None
+    """`code` with the exact replacements that the errors name. It has not been checked."""

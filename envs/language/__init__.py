@@ -1,0 +1,1 @@
+"""The language of rewards, metrics and the expressions in environment descriptions."""

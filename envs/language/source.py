@@ -1,0 +1,136 @@
+"""Finding the reward code in a reply or a file."""
+
+import ast
+import re
+import textwrap
+from typing import NamedTuple
+
+from rewardsmith.core.schemas.job import Metric
+from rewardsmith.envs.language import allowlist
+from rewardsmith.envs.language.outline import ENTRY_NAMES, UNPARSABLE, read_expression
+
+# The export puts the reward between these lines, so an exported file can be given back as it is.
+BEGIN_MARK = "# ---- The reward, as it was trained ----"
+END_MARK = "# ---- End of the reward ----"
+
+_FENCE = re.compile(r"\s*(```|~~~)")
+_ENTRY = re.compile(rf"[ \t]*def ({'|'.join(ENTRY_NAMES)})\b")
+_FUNCTION = re.compile(r"[ \t]*def \w")
+_STATEMENT = re.compile(r"def \w|import \w|from \S+ import |@\w|\w+ ?(: ?[\w.]+ ?)?= ?\S")
+_DROPPED_DECORATORS = ("script", "compile", "no_grad", "inference_mode")
+_MOST_BLOCKS = 8
+
+
+class Source(NamedTuple):
+    code: str
+    rationale: str
+    """The prose around the code."""
+    line_offset: int
+    """Add it to a line of `code` to get the line of the text."""
+
+
+def extract(text: str) -> Source:
+    """The code in `text`. What is dropped from inside it leaves empty lines, so lines match."""
+    lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff").replace("\0", "\ufffd"))
+    if BEGIN_MARK in lines and END_MARK in lines:
+        start = lines.index(BEGIN_MARK) + 1
+        end = len(lines) - 1 - lines[::-1].index(END_MARK)
+        code, prose = dict(enumerate(lines[start:end], start)), []
+    else:
+        blocks = _code_blocks(lines)
+        code = {
+            number: line
+            for block in blocks
+            for number, line in enumerate(_text(lines, block).split("\n"), block.start)
+        }
+        prose = [line for n, line in enumerate(lines) if n not in code and not _FENCE.match(line)]
+    cleaned = _drop_extras("\n".join(code.get(number, "") for number in range(len(lines))))
+    body = cleaned.lstrip("\n")
+    return Source(body.rstrip() + "\n", "\n".join(prose).strip(), len(cleaned) - len(body))
+
+
+def metric_as_reward(metric: Metric) -> str:
+    """The reward that pays the metric itself."""
+    tree, names = read_expression(metric.expr)
+    terms = f'"metric": {ast.unparse(tree)}'
+    if metric.worst:
+        # A step lost to a failure scores `worst` but pays 0, so the pay is shifted to match.
+        terms += f', "above_worst": {-metric.worst!r}'
+    return f"def reward({', '.join(sorted(names))}):\n    return {{{terms}}}\n"
+
+
+def _text(lines: list[str], block: range) -> str:
+    return textwrap.dedent("\n".join(lines[block.start : block.stop]))
+
+
+def _parse(code: str) -> ast.Module | None:
+    try:
+        tree = ast.parse(code)
+        allowlist.compile_tree(tree)
+    except UNPARSABLE:
+        return None
+    return tree
+
+
+def _code_blocks(lines: list[str]) -> list[range]:
+    """The last block with a reward function, and the earlier ones that define what it needs."""
+    fences = [number for number, line in enumerate(lines) if _FENCE.match(line)]
+    if _parse(_text(lines, range(len(lines)))):
+        return [range(len(lines))]
+    ends = [*fences[1::2], len(lines)]
+    blocks = [range(start + 1, end) for start, end in zip(fences[::2], ends, strict=False)]
+    for pattern in (_ENTRY, _FUNCTION):
+        if found := [block for block in blocks if any(pattern.match(lines[n]) for n in block)]:
+            break
+    else:
+        return [_unfenced(lines)]
+    chosen = [found[-1]]
+    for block in reversed(blocks[: blocks.index(found[-1])][-_MOST_BLOCKS:]):
+        so_far = _parse("\n".join(_text(lines, each) for each in chosen))
+        if so_far and (earlier := _parse(_text(lines, block))):
+            needed = allowlist.undefined_names(allowlist.compile_tree(so_far))
+            if allowlist.global_writes(allowlist.compile_tree(earlier)) & needed.keys():
+                chosen.insert(0, block)
+    return chosen
+
+
+def _unfenced(lines: list[str]) -> range:
+    """From the first statement to the prose that follows the last function."""
+    start = next((n for n, line in enumerate(lines) if _STATEMENT.match(line)), len(lines))
+    last = max((n for n, line in enumerate(lines) if _FUNCTION.match(line)), default=start)
+    for number in range(last + 1, len(lines)):
+        if re.match(r"[^\s#)\]}]", lines[number]) and not _STATEMENT.match(lines[number]):
+            return range(start, number)
+    return range(start, len(lines))
+
+
+def _drop_extras(code: str) -> str:
+    """Blank out what such files carry but a reward does not need. None of it is ever run."""
+    tree = _parse(code)
+    if tree is None:
+        return code
+    lines = code.split("\n")
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    extras: list[ast.stmt | ast.expr] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef):
+            extras += filter(_is_dropped_decorator, node.decorator_list)
+    for statement in tree.body:
+        match statement:
+            case ast.If(ast.Compare(ast.Name("__name__")), orelse=[]):
+                extras.append(statement)
+            case ast.ImportFrom("__future__") if ";" not in lines[statement.lineno - 1]:
+                extras.append(statement)
+            case ast.Import([ast.alias("numpy", alias)]) if (alias or "numpy") not in used:
+                extras += [statement] if ";" not in lines[statement.lineno - 1] else []
+    for extra in extras:
+        for number in range(extra.lineno - 1, extra.end_lineno or extra.lineno):
+            lines[number] = ""
+    return "\n".join(lines)
+
+
+def _is_dropped_decorator(node: ast.expr) -> bool:
+    match node.func if isinstance(node, ast.Call) else node:
+        case ast.Attribute(ast.Name("torch" | "jit") | ast.Attribute(ast.Name("torch")), name):
+            return name in _DROPPED_DECORATORS
+    return False

@@ -1,0 +1,1 @@
+"""Computes facts about a trained policy and says what they point to."""

@@ -1,0 +1,1 @@
+"""Checks a reward before it is trained: first its text, then its behaviour."""
