@@ -1,0 +1,250 @@
+"""What the API, the dashboard and the report show of the stored rows."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import ConfigDict
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session, undefer
+
+from rewardsmith.core.errors import Fault
+from rewardsmith.core.schemas.analysis import Analysis
+from rewardsmith.core.schemas.base import Record
+from rewardsmith.core.schemas.check import Finding
+from rewardsmith.core.schemas.heat import CurvePoint, Evaluation
+from rewardsmith.core.schemas.job import JobSpec, Metric
+from rewardsmith.core.schemas.preflight import Preflight
+from rewardsmith.core.store.tables import Call, Candidate, Event, Feedback, Job, Trial
+
+JobStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
+CandidateStatus = Literal[
+    "invalid", "duplicate", "queued", "training", "stopped", "finished", "failed"
+]
+
+
+class View(Record):
+    """Filled from the row's attributes of the same names. Times are Unix seconds."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+
+class SeedScore(View):
+    seed: int
+    score: float
+
+
+class Confirmed(View):
+    """Policies trained from scratch on fresh seeds."""
+
+    mean: float
+    std: float | None
+    seeds: list[SeedScore]
+
+
+class Best(View):
+    id: str
+    origin: str
+    code: str
+    score: float | None
+    confirmed: Confirmed | None
+
+
+class Baseline(Best):
+    kind: str | None
+    """`user`, `reference`, `metric` (the metric used as a reward) or `own` (a class's own)."""
+
+
+class Usage(View):
+    seconds: float
+    """Working time, confirmation included."""
+    search_seconds: float | None
+    """Until the winner was fixed."""
+    env_steps: int
+    input_tokens: int
+    output_tokens: int
+    usd: float
+
+
+class JobView(View):
+    id: str
+    created_at: float
+    ended_at: float | None
+    env: str
+    """The environment's name."""
+    task: str
+    model: str | None
+    status: JobStatus
+    phase: str | None
+    """`preflight`, `design`, `race`, `confirm` or `export`."""
+    iteration: int
+    """The current round, from 1."""
+    seconds_left: float | None
+    cancel_requested: bool
+    stop_reason: str | None
+    error: str | None
+    fault: Fault | None
+    notes: list[str]
+    """What to know when reading the result."""
+    isolation: str | None
+    """How the simulator that ran the rewards was confined."""
+    best: Best | None
+    baseline: Baseline | None
+    verdict: Literal["better", "worse", "no clear difference"] | None
+    usage: Usage
+
+
+class FeedbackView(View):
+    id: int
+    created_at: float
+    text: str
+
+
+class JobDetail(JobView):
+    spec: dict[str, Any]
+    """The fields that were submitted. Resuming raises its `iterations` and `budget`."""
+    iterations: int
+    """The rounds that are planned."""
+    metric: Metric | None
+    metric_drafted: bool
+    """The model wrote the metric."""
+    preflight: Preflight | None
+    feedback: list[FeedbackView]
+    last_event_id: int
+    """Follow the events from here to hear of every later change."""
+
+
+class CandidateView(View):
+    id: str
+    job_id: str
+    created_at: float
+    origin: Literal["model", "user", "baseline"]
+    iteration: int
+    slot: int
+    parents: list[str]
+    status: CandidateStatus
+    steps: int
+    score: float | None
+    """Evaluated once the candidate has finished. Until then, a training average."""
+    progress: float | None
+    confirmed: Confirmed | None
+    duplicate_of: str | None
+    error: str | None
+    fault: Fault | None
+
+
+class Curve(View):
+    """One policy's training."""
+
+    purpose: Literal["search", "confirm"]
+    seed: int
+    status: str
+    steps: int
+    points: list[CurvePoint]
+    evaluation: Evaluation | None
+
+
+class Message(View):
+    role: str
+    content: str
+
+
+class PromptView(View):
+    id: str
+    created_at: float
+    iteration: int
+    slot: int
+    """-1 for a prompt that serves the whole round."""
+    role: str
+    system: str
+    messages: list[Message]
+
+
+class CallView(PromptView):
+    model: str
+    status: str
+    reply: str | None
+    ending: str | None
+    error: str | None
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    usd: float
+
+
+class CandidateDetail(CandidateView):
+    code: str
+    rationale: str
+    scale: float
+    findings: list[Finding]
+    curves: list[Curve]
+    analysis: Analysis | None
+    transcript: list[CallView]
+    """The calls that wrote this candidate, and those that served its whole round."""
+
+
+def job_views(session: Session, jobs: Sequence[Job]) -> list[JobView]:
+    return [JobView.model_validate(fields) for fields in _job_fields(session, jobs)]
+
+
+def job_detail(session: Session, job: Job) -> JobDetail:
+    feedback = select(Feedback).where(Feedback.job_id == job.id).order_by(Feedback.id)
+    last_event = select(func.max(Event.id)).where(Event.job_id == job.id)
+    return JobDetail.model_validate(
+        _job_fields(session, [job])[0]
+        | {
+            "iterations": planned_rounds(job),
+            "feedback": session.scalars(feedback).all(),
+            "last_event_id": session.scalar(last_event) or 0,
+        }
+    )
+
+
+def planned_rounds(job: Job) -> int:
+    return int(job.spec.get("iterations", JobSpec.model_fields["iterations"].default))
+
+
+def candidate_view(candidate: Candidate) -> CandidateView:
+    return CandidateView.model_validate(candidate)
+
+
+def candidate_detail(session: Session, candidate: Candidate) -> CandidateDetail:
+    trials = session.scalars(
+        select(Trial)
+        .where(Trial.candidate_id == candidate.id)
+        .options(undefer(Trial.curve), undefer(Trial.evaluation))
+        .order_by(Trial.purpose.desc(), Trial.seed)
+    )
+    calls = (
+        select(Call)
+        .where(Call.job_id == candidate.job_id, Call.iteration == candidate.iteration)
+        .where(Call.slot.in_([candidate.slot, -1]))
+        .order_by(Call.created_at)
+    )
+    analysis = select(Candidate.analysis).where(Candidate.id == candidate.id)
+    return CandidateDetail.model_validate(
+        vars(candidate)
+        | {
+            "curves": [vars(trial) | {"points": trial.curve} for trial in trials],
+            "analysis": session.scalar(analysis),
+            "transcript": session.scalars(calls).all() if candidate.origin == "model" else [],
+        }
+    )
+
+
+def _job_fields(session: Session, jobs: Sequence[Job]) -> list[dict[str, Any]]:
+    """One query finds the best and the baseline of a whole page of jobs."""
+    ids = {id for job in jobs for id in (job.best_id, job.baseline_id) if id}
+    columns = [getattr(Candidate, name) for name in Best.model_fields]
+    rows = session.execute(select(*columns).where(Candidate.id.in_(ids))).mappings()
+    by_id: dict[str | None, dict[str, Any]] = {row["id"]: dict(row) for row in rows}
+    return [
+        vars(job)
+        | {
+            "env": job.env["name"],
+            "model": job.model or job.spec.get("model"),
+            "best": by_id.get(job.best_id),
+            "baseline": (row := by_id.get(job.baseline_id)) and row | {"kind": job.baseline_kind},
+            "usage": job,
+        }
+        for job in jobs
+    ]
