@@ -6,9 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event, text
+from sqlalchemy import URL, Engine, create_engine, event, inspect, text
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
+from rewardsmith.core.errors import RewardsmithError
 from rewardsmith.core.settings import Settings
 from rewardsmith.core.store.artifacts import Artifacts
 
@@ -38,7 +40,28 @@ class Store:
         with Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
 
-    def migrate(self, revision: str = "head") -> None:
+    def is_current(self) -> bool:
+        """Whether the database has this version's schema. It spares importing Alembic."""
+        return self._revision() == _newest_revision()
+
+    def migrate(self) -> None:
+        try:
+            revision = self._revision()
+        except OperationalError as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise RewardsmithError(f"cannot open the database: {cause}") from None
+        if revision > _newest_revision():
+            raise RewardsmithError("the database belongs to a newer Rewardsmith; upgrade this one")
+        if revision < _newest_revision():
+            self._upgrade()
+
+    def _revision(self) -> str:
+        with self.engine.connect() as connection:
+            if not inspect(connection).has_table("alembic_version"):
+                return ""
+            return connection.scalar(text("SELECT version_num FROM alembic_version")) or ""
+
+    def _upgrade(self) -> None:
         from alembic import command
         from alembic.config import Config
 
@@ -47,7 +70,12 @@ class Store:
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(config, revision)
+            command.upgrade(config, "head")
+
+
+def _newest_revision() -> str:
+    """Revisions are numbered, and each file's name starts with its number."""
+    return max(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
 def _connect(settings: Settings) -> Engine:

@@ -25,7 +25,6 @@ QUEUE_OF: dict[str, Queue] = {
     "preflight": "simulate",
     "replay": "simulate",
     "policy": "simulate",
-    "draft": "simulate",
 }
 
 log = logging.getLogger(__name__)

@@ -32,12 +32,11 @@ def end(session: Session, job: Job, status: str, error: RewardsmithError | None 
     halt_trials(session, job)
     if job.search_seconds is None and (best := leader(session, job.id)):
         job.best_id = best.id
-    if job.baseline_id and not session.get_one(Candidate, job.baseline_id).confirmed:
+    if job.baseline_id and session.get_one(Candidate, job.baseline_id).status in UNSETTLED:
         _set_status(session, job.baseline_id, "stopped")
     if error:
         job.error, job.fault = str(error).replace("\0", ""), error.fault
-    if status != "succeeded":
-        job.stop_reason = "cancelled" if status == "cancelled" else "error"
+    job.stop_reason = "cancelled" if status == "cancelled" else job.stop_reason or "error"
     job.phase, job.seconds_left, job.ended_at = None, None, time.time()
     leases.release(job, status)
     announce_job(session, job)
@@ -58,13 +57,15 @@ def reopen(session: Session, job: Job) -> None:
     """
     session.execute(delete(Trial).where(Trial.job_id == job.id, Trial.purpose == "confirm"))
     session.execute(update(Candidate).where(Candidate.job_id == job.id).values(confirmed=None))
-    halted = select(Trial).where(Trial.job_id == job.id, Trial.halted_as.is_not(None))
-    for trial in session.scalars(halted).all():
-        trial.status, trial.halted_as = str(trial.halted_as), None
+    # A trial that the machinery failed, and not its reward, gets another chance too.
+    cut_short = Trial.halted_as.is_not(None) | (Trial.fault == "infrastructure")
+    for trial in session.scalars(select(Trial).where(Trial.job_id == job.id, cut_short)).all():
+        trial.status = trial.halted_as or "queued"
+        trial.halted_as = trial.error = trial.fault = None
         _set_status(session, trial.candidate_id, "queued")
     if job.baseline_id:
         baseline = session.get_one(Candidate, job.baseline_id)
-        baseline.steps, baseline.score, baseline.error, baseline.fault = 0, None, None, None
+        baseline.steps, baseline.score = 0, None
         _set_status(session, baseline.id, "queued")
     job.resumes += 1
     job.cancel_requested, job.notes = False, []
@@ -76,6 +77,5 @@ def reopen(session: Session, job: Job) -> None:
 
 def _set_status(session: Session, candidate_id: str, status: str) -> None:
     candidate = session.get_one(Candidate, candidate_id)
-    if candidate.status not in (status, "failed") or status == "queued":
-        candidate.status = status
-        announce(session, candidate)
+    candidate.status, candidate.error, candidate.fault = status, None, None
+    announce(session, candidate)

@@ -73,6 +73,7 @@ class Job(Leased, Table):
     status: Mapped[str] = mapped_column(default="queued", index=True)
     phase: Mapped[str | None]  # preflight, design, race, confirm or export
     iteration: Mapped[int] = mapped_column(default=0)  # the current round, from 1
+    rounds_done: Mapped[int] = mapped_column(default=0)
     designing: Mapped[bool] = mapped_column(default=False)  # more candidates may enter this round
     cancel_requested: Mapped[bool] = mapped_column(default=False)
     resumes: Mapped[int] = mapped_column(default=0)

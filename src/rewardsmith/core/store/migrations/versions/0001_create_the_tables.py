@@ -44,6 +44,7 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("phase", sa.Text(), nullable=True),
         sa.Column("iteration", sa.Integer(), nullable=False),
+        sa.Column("rounds_done", sa.Integer(), nullable=False),
         sa.Column("designing", sa.Boolean(), nullable=False),
         sa.Column("cancel_requested", sa.Boolean(), nullable=False),
         sa.Column("resumes", sa.Integer(), nullable=False),
