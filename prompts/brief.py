@@ -32,6 +32,10 @@ class Attempt(Record):
         """Higher is better. Scores are comparable only after equal training."""
         return self.status == "finished", self.steps, self.score or 0.0, self.progress or 0.0
 
+    @property
+    def summary(self) -> str:
+        return self.analysis.diagnosis if self.analysis else f"It scored {self.score or 0:.3g}."
+
 
 class Example(Record):
     """A reward that solved another task."""
@@ -56,6 +60,8 @@ class Brief(Record):
     """Only when the job opts in."""
     examples: list[Example] = []
     """The most similar first."""
+    advice: str = ""
+    """What a model made of the best policy's episodes."""
 
     @property
     def ranked(self) -> list[Attempt]:

@@ -45,9 +45,16 @@ _TEMPLATES = Environment(
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
+    keep_trailing_newline=True,
 )
 _TEMPLATES.filters.update(
-    sig=significant, shape=shape, spread=spread, one_line=one_line, fenced=fenced
+    sig=significant,
+    shape=shape,
+    spread=spread,
+    one_line=one_line,
+    fenced=fenced,
+    percent="{:.0%}".format,
+    get=dict.get,
 )
 
 

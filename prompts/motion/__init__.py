@@ -1,0 +1,1 @@
+"""The fixed motion API of the `l2r` style, and its compiler to reward code."""
