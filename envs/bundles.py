@@ -18,10 +18,10 @@ from rewardsmith.core.schemas.environment import ResolvedEnv
 from rewardsmith.core.settings import Settings
 from rewardsmith.core.store.database import Store
 from rewardsmith.core.store.tables import Upload
-from rewardsmith.envs.adapter.source import code_folder, split_factory, visible_entries
+from rewardsmith.envs.adapter.source import code_folders, split_factory, visible_entries
 from rewardsmith.envs.archive import extract_zip, write_zip
 from rewardsmith.envs.resolve import UPLOAD_PREFIX, resolve
-from rewardsmith.envs.robots.files import GENESIS, Finder
+from rewardsmith.envs.robots.files import Finder, is_shipped
 from rewardsmith.envs.robots.portable import PortableRobot
 
 Files = dict[str, bytes | Path]
@@ -36,12 +36,24 @@ def pack(description_path: Path) -> bytes:
 def pack_inline(description: dict[str, Any], folder: Path) -> bytes:
     """The upload for a description whose paths start in `folder`. It holds only what is used."""
     folder = folder.resolve()
-    if isinstance(description.get("python"), str):
-        file, factory = split_factory(description["python"])
-        python = f"{(folder / file.expanduser()).resolve()}:{factory}"
-        description = {**description, "python": python}
+    description = with_absolute_paths(description, folder)
     description, files = _gather(description, folder, Finder(None))
     return write_zip({"env.json": json.dumps(description).encode(), **files})
+
+
+def with_absolute_paths(description: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A Python class stays on the disk, so its `python` and `paths` are made absolute."""
+
+    def absolute(path: Any) -> str:
+        return str((folder / Path(str(path)).expanduser()).resolve())
+
+    description = {**description}
+    if isinstance(description.get("python"), str):
+        file, factory = split_factory(description["python"])
+        description["python"] = f"{absolute(file)}:{factory}"
+    if isinstance(description.get("paths"), list):
+        description["paths"] = list(map(absolute, description["paths"]))
+    return description
 
 
 def store_upload(store: Store, content: bytes) -> Upload:
@@ -88,8 +100,10 @@ def readable_paths(env: ResolvedEnv) -> list[Path]:
     """What the simulator must be able to read to import a user's class."""
     if env.python_class is None:
         return []
-    file, _ = split_factory(env.python_class.python)
-    return [file, *visible_entries(code_folder(file), Settings().home)]
+    home = Settings().home
+    folders = code_folders(env.python_class)
+    entries = [entry for folder in folders for entry in visible_entries(folder, home)]
+    return [split_factory(env.python_class.python)[0], *entries]
 
 
 def _store_zip(store: Store, content: bytes, scratch: Path) -> ResolvedEnv:
@@ -129,7 +143,7 @@ def _gather(data: dict[str, Any], folder: Path, finder: Finder) -> tuple[dict[st
         return data, files  # the schema says what is wrong
     for name, entity in entities.items():
         file = entity.get("file") if isinstance(entity, dict) else None
-        if isinstance(file, str) and not file.startswith(GENESIS) and name.isidentifier():
+        if isinstance(file, str) and not is_shipped(file) and name.isidentifier():
             robot = PortableRobot(finder.require("robot file", file, [folder]), finder)
             entity["file"] = f"{name}/{robot.name}"
             files[entity["file"]] = robot.to_bytes()

@@ -12,11 +12,10 @@ from rewardsmith.core.schemas.environment import Description, PythonClass, Resol
 from rewardsmith.core.settings import Settings
 from rewardsmith.core.store.database import Store
 from rewardsmith.core.store.tables import Upload
-from rewardsmith.envs.adapter.source import code_folder, source_digest, split_factory
+from rewardsmith.envs.adapter.source import source_digest, split_factory
 from rewardsmith.envs.overrides import extend
-from rewardsmith.envs.robots.files import GENESIS, prepare
+from rewardsmith.envs.robots.files import CATALOG, is_shipped, prepare
 
-CATALOG = Path(__file__).parent / "catalog"
 UPLOAD_PREFIX = "env-"
 
 
@@ -57,7 +56,7 @@ def resolve(env: str | dict[str, Any], store: Store, attached: Collection[str] =
 
     description = parse(Description, env)
     for name, entity in description.entities.items():
-        if entity.file and entity.file.startswith(GENESIS):
+        if entity.file and is_shipped(entity.file):
             prepare(entity.file, None)
         elif entity.file and entity.file not in files:
             raise InputError(
@@ -85,13 +84,15 @@ def _look_up(name: str, store: Store) -> ResolvedEnv:
 
 def _python_class(python_class: PythonClass, settings: Settings) -> ResolvedEnv:
     file, factory = split_factory(python_class.python)
-    if not file.is_absolute():
-        raise InputError(f"python: give the absolute path of {file} on the server")
-    settings.require_allowed(str(file))
-    file = file.resolve()
-    read_text(file)
-    return ResolvedEnv(
-        name=file.stem,
-        python_class=python_class.model_copy(update={"python": f"{file}:{factory}"}),
-        source_digest=source_digest(code_folder(file), settings.home),
-    )
+    paths = [file, *map(Path, python_class.paths)]
+    for path in paths:
+        if not path.is_absolute() or "\0" in str(path):
+            raise InputError(f"give the absolute path of {path} on the server")
+        settings.require_allowed(str(path))
+        if not path.exists():
+            raise InputError(f"{path} does not exist on the server")
+    file, *others = (path.resolve() for path in paths)
+    located = {"python": f"{file}:{factory}", "paths": list(map(str, others))}
+    python_class = python_class.model_copy(update=located)
+    digest = source_digest(python_class, settings.home)
+    return ResolvedEnv(name=file.stem, python_class=python_class, source_digest=digest)

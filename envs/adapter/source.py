@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from rewardsmith.core.errors import InputError
+from rewardsmith.core.schemas.environment import PythonClass
 
 _SOURCES = (".py", ".yaml", ".yml", ".json", ".toml", ".urdf", ".xml")
 _MAX_FILES_SEEN = 20_000
@@ -20,12 +21,12 @@ def split_factory(python: str) -> tuple[Path, str]:
     return Path(file), factory
 
 
-def code_folder(file: Path) -> Path:
-    """The file's folder, or that of the outermost package that it belongs to."""
-    folder = file.parent
+def code_folders(python_class: PythonClass) -> list[Path]:
+    """The file's folder, or the outermost package that it belongs to, and then `paths`."""
+    folder = split_factory(python_class.python)[0].parent
     while (folder / "__init__.py").exists() and (folder.parent / "__init__.py").exists():
         folder = folder.parent
-    return folder
+    return [folder, *map(Path, python_class.paths)]
 
 
 def visible_entries(folder: Path, private: Path) -> list[Path]:
@@ -39,10 +40,11 @@ def visible_entries(folder: Path, private: Path) -> list[Path]:
     return entries
 
 
-def source_digest(folder: Path, private: Path) -> str:
-    """A hash that changes when the code or configuration in `folder` is edited."""
+def source_digest(python_class: PythonClass, private: Path) -> str:
+    """A hash that changes when the class's code or configuration is edited."""
     digest = hashlib.sha256()
-    for path in islice(_walk(folder, private), _MAX_FILES_SEEN):
+    files = (path for folder in code_folders(python_class) for path in _walk(folder, private))
+    for path in islice(files, _MAX_FILES_SEEN):
         if path.suffix in _SOURCES and path.exists():
             status = path.stat()
             digest.update(repr((str(path), status.st_size, status.st_mtime_ns)).encode())

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from rewardsmith.core.errors import InputError, nearest
 
-GENESIS = "genesis:"
+CATALOG = Path(__file__).parent.parent / "catalog"
 _PACKAGE = re.compile(r"(?:package|model)://|\$\(find ([^)]+)\)")
 _ABSOLUTE = re.compile(r"(?:file:)?/*[A-Za-z]:/|(?:file:)?/+")
 _MAX_SUGGESTIONS = 2000
@@ -25,21 +25,25 @@ def genesis_assets() -> Path:
     return Path(spec.origin).resolve().parent / "assets"
 
 
+def is_shipped(file: str) -> bool:
+    """Whether an entity's `file` comes with Genesis or the catalog, and not from the user."""
+    return file.lower().startswith(("genesis:", "catalog:"))
+
+
 def prepare(file: str, folder: Path | None) -> Path:
     """The path at which Genesis can load an entity's `file`: a `.urdf` or an MJCF `.xml`.
 
     `folder` is the unpacked bundle, whose robots were made loadable when they were uploaded.
     """
-    root = genesis_assets() if file.startswith(GENESIS) else folder
+    prefix = file[: file.find(":") + 1] if is_shipped(file) else ""
+    root = {"": folder, "genesis:": genesis_assets(), "catalog:": CATALOG}[prefix.lower()]
     if root is None:
         raise InputError(f"{file} was not uploaded with its description")
-    root = root.resolve()
-    name = file.removeprefix(GENESIS).strip()
+    root, name = root.resolve(), file.removeprefix(prefix).strip()
     path = Finder(root).follow(root, name)
     if path is None or path.suffix not in (".urdf", ".xml"):
         robots = [p for p in root.rglob("*") if p.suffix in (".urdf", ".xml")]
         match = nearest(name[:200], [robot.relative_to(root).as_posix() for robot in robots])
-        prefix = GENESIS if file.startswith(GENESIS) else ""
         raise InputError(f"no robot file {file!r}; the nearest is '{prefix}{match}'")
     return path
 
