@@ -65,7 +65,7 @@ def write_export(store: Store, request: Json) -> Json:
         **{f"transcript/{name}": text for name, text in transcript(store, job.id).items()},
     }
     if env.python_class:
-        files["dropin.py"] = drop_in(env, candidate.code, preflight)
+        files["dropin.py"] = drop_in(preflight)
     for trial in trials:
         if trial.curve:
             name = f"tensorboard/{trial.purpose}-seed-{trial.seed}/events.out.tfevents.rewardsmith"

@@ -47,9 +47,7 @@ def _measure(run: Run, calls: Calls) -> None:
 
     run.begin("preflight")
     request = PreflightRequest(env=run.env, metric=metric, training=spec.training)
-    # The device is part of the question, so that an answer from another one is not reused.
-    payload = request.model_dump(mode="json", exclude_unset=True) | {"on": store.settings.device}
-    errand = errands.request(store, "preflight", payload, run.job.id)
+    errand = errands.preflight_errand(store, request, run.job.id)
     if spec.iterations:
         calls.warm()  # a missing key ends the job at once, and a local model loads meanwhile
     measured = Preflight.model_validate(errands.wait(store, errand, run.should_stop))

@@ -1,7 +1,8 @@
 """Opening the store, with its schema brought up to date."""
 
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -65,12 +66,17 @@ class Store:
         from alembic import command
         from alembic.config import Config
 
-        with self._writer.begin() as connection:
-            if connection.dialect.name == "postgresql":
-                connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(config, "head")
+        with self._writer.connect() as connection:
+            connection.detach()  # its settings must not return to the pool
+            if connection.dialect.name == "sqlite":
+                # SQLite alters a table by copying and dropping it, and the drop would cascade.
+                connection.connection.execute("PRAGMA foreign_keys=OFF")
+            with connection.begin():
+                if connection.dialect.name == "postgresql":
+                    connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+                config = Config(attributes={"connection": connection})
+                config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+                command.upgrade(config, "head")
 
 
 def _newest_revision() -> str:
@@ -92,7 +98,11 @@ def _connect(settings: Settings) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:
-        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA foreign_keys=ON")
+        connection.execute("PRAGMA foreign_keys=ON")
+        # When processes open a new file together, SQLite refuses all but one without waiting.
+        # The mode is kept in the file, so that one is enough.
+        with suppress(sqlite3.OperationalError):
+            connection.execute("PRAGMA journal_mode=WAL")
 
     @event.listens_for(engine, "begin")
     def begin(connection: Any) -> None:

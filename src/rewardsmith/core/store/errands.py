@@ -15,6 +15,7 @@ from sqlalchemy.orm import undefer
 from rewardsmith import __version__
 from rewardsmith.core.errors import ERRORS, Fault, InputError, RewardsmithError
 from rewardsmith.core.queue import Queue, wake
+from rewardsmith.core.schemas.preflight import PreflightRequest
 from rewardsmith.core.store import leases
 from rewardsmith.core.store.database import Store
 from rewardsmith.core.store.tables import Call, Candidate, Errand, Job, Json
@@ -84,6 +85,13 @@ def run(
 ) -> Json:
     """Request an errand and wait for its result."""
     return wait(store, request(store, kind, payload, job_id), should_stop)
+
+
+def preflight_errand(store: Store, asked: PreflightRequest, job_id: str | None = None) -> str:
+    """Ask for a preflight. The result is a `Preflight`."""
+    # The device is part of the question, so that an answer from another one is not reused.
+    payload = asked.model_dump(mode="json", exclude_unset=True) | {"on": store.settings.device}
+    return request(store, "preflight", payload, job_id)
 
 
 def export_errand(store: Store, job_id: str, candidate_id: str) -> str:
