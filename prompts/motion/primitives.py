@@ -158,7 +158,10 @@ class Motion:
         self, path: str, target: Target | list[float], within: float | None, secondary: bool
     ) -> None:
         quantity = self._body.quantity(path)
-        error = f"{quantity.code} - {self._target(target, quantity.shape)}"
+        goal = self._target(target, quantity.shape)
+        if goal == quantity.code:
+            raise RewardError(f"{path!r} always equals itself; name two different quantities")
+        error = f"{quantity.code} - {goal}"
         if quantity.variable.unit == "rad":
             error = f"wrap_angle({error})"
         if quantity.shape:

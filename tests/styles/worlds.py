@@ -1,5 +1,7 @@
 """Briefs for catalog environments and a scripted desk, without a simulation."""
 
+import torch
+
 from rewardsmith.core.schemas.analysis import (
     Analysis,
     EpisodeFacts,
@@ -33,6 +35,20 @@ SHAPES = {
     },
 }  # fmt: skip
 
+EVERY_CALL = {
+    "cartpole-swingup": """hold("pole_angle", 0, within=0.2)
+track("cart_vel", "pole_vel", secondary=True)
+maximize("cart_pos")
+minimize("cart_vel")""",
+    "franka-reach": """bring_together("hand_pos", "target_pos")
+set_height("hand_pos", 0.3, secondary=True)
+hold("hand_vel", [0, 0, 0], secondary=True)""",
+    "go2-walk": """set_torso("command.vx", 0, "command.yaw rate", 0.3, 0, 0, heading=1)
+set_stepping(2, 0.5, {"FL": 0, "RR": 0, "FR": 0.5}, lift=0.08)
+set_foot("RL_foot", 0.1)
+hold("foot_pos", 0)""",
+}
+
 
 def brief_for(name, **fields):
     description = built_in(name).description
@@ -63,6 +79,16 @@ def brief_for(name, **fields):
     )
     fields = {"slots": 8, "description": description} | fields
     return Brief(task=description.task, about=description.about, preflight=preflight, **fields)
+
+
+def random_variables(brief, *rows):
+    generator = torch.Generator().manual_seed(0)
+    variables = {}
+    for variable in brief.preflight.variables:
+        for name in (variable.name, f"prev_{variable.name}"):
+            values = torch.randn(*rows, *variable.shape, generator=generator)
+            variables[name] = values > 0.5 if variable.dtype == "bool" else values
+    return variables
 
 
 def cartpole_reward(weight):

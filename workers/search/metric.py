@@ -27,9 +27,8 @@ def draft_metric(store: Store, job_id: str, calls: Calls, preflight: Preflight) 
         try:
             metric = read_metric(reply.text, [variable.name for variable in preflight.variables])
             request = PreflightRequest(env=env, metric=metric, training=training)
-            payload = request.model_dump(mode="json", exclude_unset=True)
-            measured = errands.run(store, "preflight", payload, job_id, calls.should_stop)
-            return Preflight.model_validate(measured)
+            errand = errands.preflight_errand(store, request, job_id)
+            return Preflight.model_validate(errands.wait(store, errand, calls.should_stop))
         except InputError as error:
             cause = str(error)
             prompt = desk.follow_up(first, reply, f"That was refused: {cause}\n\nWrite it again.")
