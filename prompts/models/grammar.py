@@ -53,13 +53,12 @@ def reward_grammar(variables: list[MeasuredVariable], signs_only: bool = False) 
     ]
     angles = [v.name for v in floats if not v.shape and v.unit == "rad"]
     rules = {
-        "NAME": r"/[a-z][a-z_]{1,22}[a-z]/",
+        "NAME": r"/[a-z][a-z_]{1,30}[a-z]/",
         "NUMBER": NUMBER,
         "SCALAR": _any_of(scalars or sizes),
         "SIZE": f'{_any_of(sizes)} | "(" SCALAR " - " NUMBER ")" (".abs()" | ".square()")',
         "SIGNED": _any_of([*scalars, *counts, *(f"torch.cos({a})" for a in angles)] or sizes),
-        "TEST": '"(" SIZE " < " NUMBER ").float()"',
-        "BONUS": '"torch.exp(-" NUMBER " * " SIZE ")" | TEST',
+        "BONUS": '"torch.exp(-" NUMBER " * " SIZE ")"',
         "VALUE": '(NUMBER " * ")? (BONUS | SIGNED) | "-" (NUMBER " * ")? (SIZE | SIGNED)',
         "TERM": r'"\n        \"" NAME "\": " VALUE ","',
         "TERMS": f"TERM{{2,{MOST_TERMS}}}",
@@ -69,6 +68,7 @@ def reward_grammar(variables: list[MeasuredVariable], signs_only: bool = False) 
         names = re.compile(rf"(?<![\w.])({'|'.join(v.name for v in floats)})\b(?!=)")
         before = {length: names.sub(r"prev_\1", length) for length in lengths}
         rules["GAIN"] = _any_of([f"-{now} + {then}" for now, then in before.items()])
+        rules["TEST"] = '"(" SIZE " < " NUMBER ").float()"'
         rules["TERMS"] = r'"\n        \"dense\": " GAIN ",\n        \"sparse\": " TEST ","'
     rules["REPLY"] = r'TERMS "\n    }\n```"'
     return "start: REPLY\n" + "".join(f"{name}: {rule}\n" for name, rule in rules.items())
@@ -89,15 +89,20 @@ def tidy_reward(reply: str) -> str:
 
 
 def _quantities(floats: list[MeasuredVariable]) -> list[tuple[str, list[int]]]:
-    """Each variable, and the difference of each two of the same shape, with that shape."""
-    wholes = [(variable.name, variable.shape) for variable in floats]
-    flat = [(f"{variable.name}[:, :2]", [2]) for variable in floats if variable.shape == [3]]
+    """Each variable, and the difference of each two that can be compared, with its shape."""
+    parts = [(v.name, v.shape, v.unit) for v in floats]
+    parts += [(f"{v.name}[:, :2]", [2], v.unit) for v in floats if v.shape == [3]]
     differences = [
         (f"({a} - {b})", shape)
-        for (a, shape), (b, other) in permutations(wholes + flat, 2)
-        if shape == other
+        for (a, shape, unit), (b, other_shape, other_unit) in permutations(parts, 2)
+        if shape == other_shape and _comparable(unit, other_unit)
     ]
-    return wholes + flat + differences
+    return [(text, shape) for text, shape, _ in parts] + differences
+
+
+def _comparable(unit: str, other: str) -> bool:
+    """A unit may be unknown, or a list with one for each component."""
+    return not unit or not other or not set(unit.split(", ")).isdisjoint(other.split(", "))
 
 
 def _length(shape: list[int]) -> str:

@@ -14,7 +14,7 @@ from rewardsmith.core.errors import ProviderError
 from rewardsmith.core.model_names import check_model_name, default_model_name
 from rewardsmith.core.schemas.job import Budget, JobSpec
 from rewardsmith.core.store.database import Store
-from rewardsmith.core.store.events import emit
+from rewardsmith.core.store.events import emit, lock_job
 from rewardsmith.core.store.tables import Call, Job
 from rewardsmith.prompts.models.base import (
     AwaitingReply,
@@ -194,7 +194,7 @@ class Calls:
         return self._spec.budget, Usage(job.input_tokens, 0, job.output_tokens, job.usd)
 
     def _locked_job(self, session: Session) -> Job:
-        job = session.get(Job, self._job_id, with_for_update=True)
+        job = lock_job(session, self._job_id)
         if job is None:  # deleted while the model was writing
             raise Interrupted
         return job

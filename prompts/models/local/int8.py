@@ -5,8 +5,12 @@ than the rest and take the whole range. So inputs and weights are first turned b
 Hadamard rotation, which leaves their product unchanged and spreads each outlier over a block.
 """
 
+import ctypes
 import math
+import mmap
+import sys
 import warnings
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -25,8 +29,13 @@ def quantize(model: nn.Module) -> None:
     torch.backends.quantized.engine = "fbgemm"
     names = [name for name, module in model.named_modules() if type(module) is nn.Linear]
 
+    uses = Counter(p.data_ptr() for _, p in model.named_parameters(remove_duplicate=False))
+
     def replace(name: str) -> None:
+        weight = model.get_parameter(f"{name}.weight")
         model.set_submodule(name, Int8Linear(model.get_submodule(name)))
+        if uses[weight.data_ptr()] == 1:
+            _release(weight)
 
     warnings.filterwarnings("ignore", ".*quantized tensor creation functions")
     # Packing a matrix uses one core.
@@ -64,6 +73,15 @@ class Int8Linear(nn.Module):
             rotated.div_(peak), self._packed, reduce_range
         ).mul_(peak)
         return outputs if self._bias is None else outputs + self._bias
+
+
+def _release(weight: Tensor) -> None:
+    """Give back a spent weight's pages, which stay mapped until the whole file's weights go."""
+    if sys.platform == "linux":
+        first_page = weight.data_ptr() + -weight.data_ptr() % mmap.PAGESIZE
+        pages = max(0, (weight.data_ptr() + weight.nbytes - first_page) // mmap.PAGESIZE)
+        length = ctypes.c_size_t(pages * mmap.PAGESIZE)
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(first_page), length, mmap.MADV_DONTNEED)
 
 
 def _peak(rows: Tensor) -> Tensor:
