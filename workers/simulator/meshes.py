@@ -44,12 +44,12 @@ def visuals(scene: Any) -> Visuals:
         if isinstance(body.main_morph, gs.morphs.Plane) and body.main_morph.normal[2] > 0.99:
             floor = float(body.main_morph.pos[2])
         else:
-            drawn += [(index, body, geom) for geom in link.vgeoms if len(geom.init_vfaces)]
+            drawn += [(index, geom) for geom in link.vgeoms if len(geom.init_vfaces)]
 
-    kept = FACE_BUDGET / max(1, sum(len(geom.init_vfaces) for _, _, geom in drawn))
+    kept = FACE_BUDGET / max(1, sum(len(geom.init_vfaces) for _, geom in drawn))
     numbers: dict[int, int] = {}
     parts, tensors = [], {}
-    for index, body, geom in drawn:
+    for index, geom in drawn:
         mesh, colors = geom.trimesh, _vertex_colors(geom.trimesh)
         content = hash((mesh.vertices.tobytes(), mesh.faces.tobytes(), colors.tobytes()))
         if content not in numbers:
@@ -57,8 +57,7 @@ def visuals(scene: Any) -> Visuals:
             for name, array in _lightened(mesh, colors, kept).items():
                 tensors[f"mesh.{numbers[content]}.{name}"] = torch.from_numpy(array)
         pos, quat = geom.init_pos.tolist(), geom.init_quat.tolist()
-        scenery = body.n_dofs == 0
-        parts.append(Part(link=index, mesh=numbers[content], pos=pos, quat=quat, scenery=scenery))
+        parts.append(Part(link=index, mesh=numbers[content], pos=pos, quat=quat))
     return Visuals(parts, tensors, floor)
 
 

@@ -26,8 +26,6 @@ class Part(Record):
     pos: list[float]
     quat: list[float]
     """In the link's frame, as `w, x, y, z`."""
-    scenery: bool
-    """The link is fixed to the world and nothing that moves hangs from it."""
 
 
 class DrawnMarker(Record):
