@@ -1,5 +1,6 @@
 """What the API, the dashboard and the report show of the stored rows."""
 
+import time
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -14,7 +15,8 @@ from rewardsmith.core.schemas.check import Finding
 from rewardsmith.core.schemas.heat import CurvePoint, Evaluation
 from rewardsmith.core.schemas.job import JobSpec, Metric
 from rewardsmith.core.schemas.preflight import Preflight
-from rewardsmith.core.store.tables import Call, Candidate, Event, Feedback, Job, Trial
+from rewardsmith.core.store.database import Store
+from rewardsmith.core.store.tables import Call, Candidate, Event, Feedback, Job, Trial, Worker
 
 JobStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
 CandidateStatus = Literal[
@@ -180,6 +182,24 @@ class CandidateDetail(CandidateView):
     analysis: Analysis | None
     transcript: list[CallView]
     """The calls that wrote this candidate, and those that served its whole round."""
+
+
+class WorkerView(View):
+    id: str
+    host: str
+    pid: int
+    queue: str
+    device: str | None
+    isolation: str | None
+    job_id: str | None
+    seen_at: float
+
+
+def live_workers(store: Store) -> list[WorkerView]:
+    alive = select(Worker).where(Worker.seen_at > time.time() - store.settings.lease_seconds)
+    with store.read() as session:
+        rows = session.scalars(alive.order_by(Worker.queue, Worker.id))
+        return [WorkerView.model_validate(row) for row in rows]
 
 
 def job_views(session: Session, jobs: Sequence[Job]) -> list[JobView]:

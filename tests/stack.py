@@ -14,7 +14,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 POOLS = ROOT / "benchmarks" / "pools"
-COMMAND = [sys.executable, "-m", "rewardsmith.cli.main"]
+COMMAND = [sys.executable, "-P", "-m", "rewardsmith.cli.main"]
 TOKEN = "token-for-tests"
 TINY_TRAINING = {"steps": 6000, "envs": 24}
 ENDED = ("succeeded", "failed", "cancelled")

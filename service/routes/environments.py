@@ -125,7 +125,8 @@ async def preflight_env(order: PreflightOrder, store: StoreDep, wait: Wait = 300
     env = await run_in_threadpool(resolve_field, order.env, store)
     metric = order.metric or (env.description.metric if env.description else None)
     request = PreflightRequest(env=env, metric=metric, training=order.training)
-    return Preflight.model_validate(await _ask(store, "preflight", request, wait))
+    errand = await run_in_threadpool(errands.preflight_errand, store, request)
+    return Preflight.model_validate(await errand_result(store, errand, wait))
 
 
 @router.post("/checks")
@@ -137,18 +138,13 @@ async def check_reward(order: CheckOrder, store: StoreDep, wait: Wait = 300) -> 
         preflight = await preflight_env(measure, store, wait)
     elif order.metric:
         raise InvalidField("env", "a metric needs an environment")
-    request = CheckRequest(text=order.code, preflight=preflight)
-    result = CheckResult.model_validate(await _ask(store, "check", request, wait))
+    request = CheckRequest(text=order.code, preflight=preflight).model_dump(mode="json")
+    errand = await run_in_threadpool(errands.request, store, "check", request)
+    result = CheckResult.model_validate(await errand_result(store, errand, wait))
     for finding in result.findings:
         if finding.line is not None:
             finding.line += result.line_offset
     return CheckView(valid=result.valid, findings=result.findings)
-
-
-async def _ask(store: Store, kind: str, request: Record, wait: float) -> dict[str, Any]:
-    payload = request.model_dump(mode="json", exclude_unset=True)
-    errand_id = await run_in_threadpool(errands.request, store, kind, payload)
-    return await errand_result(store, errand_id, wait)
 
 
 def _view(id: str, env: ResolvedEnv) -> EnvView:

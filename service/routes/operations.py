@@ -1,22 +1,24 @@
 """What an operator watches: health, workers and Prometheus metrics."""
 
-import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import func, select
 
 from rewardsmith import __version__
+from rewardsmith.core.queue import QUEUES
 from rewardsmith.core.schemas.base import Record
 from rewardsmith.core.store.database import Store
-from rewardsmith.core.store.tables import Candidate, Errand, Job, Trial, Worker
+from rewardsmith.core.store.tables import Candidate, Errand, Job, Trial
 from rewardsmith.service.dependencies import StoreDep
 from rewardsmith.service.pages import Page
-from rewardsmith.service.views import View
+from rewardsmith.service.views import WorkerView, live_workers
 
 router = APIRouter(tags=["operations"])
 _USAGE = {
@@ -33,17 +35,6 @@ class Health(Record):
     version: str = __version__
 
 
-class WorkerView(View):
-    id: str
-    host: str
-    pid: int
-    queue: str
-    device: str | None
-    isolation: str | None
-    job_id: str | None
-    seen_at: float
-
-
 @router.get("/healthz", openapi_extra={"security": []})
 def health(store: StoreDep) -> Health:
     """200 while the database answers. It needs no token."""
@@ -55,19 +46,13 @@ def health(store: StoreDep) -> Health:
 @router.get("/api/v1/workers")
 def list_workers(store: StoreDep) -> Page[WorkerView]:
     """The workers that are alive, with their devices."""
-    with store.read() as session:
-        query = select(Worker).where(_alive(store)).order_by(Worker.queue, Worker.id)
-        return Page(items=[WorkerView.model_validate(row) for row in session.scalars(query)])
+    return Page(items=live_workers(store))
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(store: StoreDep) -> PlainTextResponse:
     """Prometheus text, computed from the database so that every API process gives the same."""
     return PlainTextResponse(generate_latest(_Metrics(store)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-def _alive(store: Store) -> ColumnElement[bool]:
-    return Worker.seen_at > time.time() - store.settings.lease_seconds
 
 
 class _Metrics(Collector):
@@ -77,19 +62,21 @@ class _Metrics(Collector):
         self._store = store
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        labels = (Job.status, Candidate.status, Trial.status, Errand.status, Worker.queue)
+        workers = Counter(worker.queue for worker in live_workers(self._store))
+        yield _counts("workers", "queue", [(queue, workers[queue]) for queue in QUEUES])
         with self._store.read() as session:
-            for label in labels:
-                table = label.class_.__tablename__
-                about = f"{table.capitalize()} by {label.key}."
-                family = GaugeMetricFamily(f"rewardsmith_{table}", about, labels=[label.key])
-                counts = select(label, func.count()).group_by(label)
-                if label.class_ is Worker:
-                    counts = counts.where(_alive(self._store))
-                for value, count in session.execute(counts):
-                    family.add_metric([value], count)
-                yield family
+            for table in (Job, Candidate, Trial, Errand):
+                counts = session.execute(select(table.status, func.count()).group_by(table.status))
+                yield _counts(table.__tablename__, "status", counts)
             sums = session.execute(select(*(func.sum(column) for column, _ in _USAGE.values())))
             for (name, (_, about)), total in zip(_USAGE.items(), sums.one(), strict=True):
                 about = f"{about} of the stored jobs."
                 yield GaugeMetricFamily(f"rewardsmith_{name}", about, value=float(total or 0))
+
+
+def _counts(things: str, label: str, counts: Iterable[Sequence[Any]]) -> GaugeMetricFamily:
+    about = f"{things.capitalize()} by {label}."
+    family = GaugeMetricFamily(f"rewardsmith_{things}", about, labels=[label])
+    for value, count in counts:
+        family.add_metric([value], count)
+    return family

@@ -115,11 +115,14 @@ def worker(
     queue: Annotated[
         list[str] | None, Option(help="design, check or simulate; repeatable. Default: all.")
     ] = None,
+    probe: Annotated[
+        bool, Option("--probe", help="Only tell, by the exit status, whether one runs here.")
+    ] = False,
 ) -> None:
     """Join the configured broker and database."""
     from rewardsmith.cli import serving
 
-    serving.work(queue or [])
+    (serving.probe_workers if probe else serving.work)(queue or [])
 
 
 @app.command("jobs")

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from rewardsmith.cli.failures import load_settings
 from rewardsmith.cli.registry import Address, registered
 from rewardsmith.cli.stack import SUPERVISOR, Processes
-from rewardsmith.core.errors import InputError, RewardsmithError, unknown_name
+from rewardsmith.core.errors import InputError, RewardsmithError
 from rewardsmith.core.queue import QUEUES
 from rewardsmith.service.tokens import access_token
 
@@ -38,13 +38,20 @@ def serve(host: str, port: int, with_workers: bool) -> None:
 
 
 def work(queues: Sequence[str]) -> None:
-    for name in set(queues) - set(QUEUES):
-        raise InputError(unknown_name("queue", name, QUEUES))
-    settings = load_settings()
-
     from rewardsmith.workers.supervisor import run_workers
 
-    run_workers(settings, tuple(queue for queue in QUEUES if queue in (queues or QUEUES)))
+    run_workers(load_settings(), queues or QUEUES)
+
+
+def probe_workers(queues: Sequence[str]) -> None:
+    """A container's health check: raises unless this host has a live worker on each queue."""
+    from rewardsmith.core.store.database import Store
+    from rewardsmith.service.views import live_workers
+
+    workers = live_workers(Store(load_settings()))
+    served = {worker.queue for worker in workers if worker.host == socket.gethostname()}
+    if missing := [queue for queue in queues or QUEUES if queue not in served]:
+        raise RewardsmithError(f"this host has no live worker for {', '.join(missing)}")
 
 
 def _listen(host: str, port: int) -> socket.socket:
