@@ -9,10 +9,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from rewardsmith.core.errors import InputError
 from rewardsmith.core.settings import Settings
+from rewardsmith.workers.child.watchdog import machine_memory
 
 _BYTES_PER_SIMULATOR = 2 * 2**30
 _COUNT_GPUS = """
@@ -48,10 +47,7 @@ def _gpus() -> int:
 def _cpu_simulators() -> int:
     """One a core, as far as the memory and a container's limits allow."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    memory = psutil.virtual_memory().total
     with suppress(OSError, ValueError):  # no cgroup, or a limit of "max"
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
         cores = min(cores, math.ceil(int(quota) / int(period)))
-    with suppress(OSError, ValueError):
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return max(1, min(cores, memory // _BYTES_PER_SIMULATOR))
+    return max(1, min(cores, machine_memory() // _BYTES_PER_SIMULATOR))
