@@ -72,7 +72,7 @@ class Child:
         self._launch = Launch(module, paths, env or {}, cuda, self.isolation)
         self.pid = self._launch.process.pid
         self._process = psutil.Process(self.pid)
-        self._closed = self._has_answered = False
+        self._closed = False
 
     @property
     def alive(self) -> bool:
@@ -113,18 +113,15 @@ class Child:
         try:
             reply = self._await_reply(inbox, watchdog, on_note, should_stop)
         except BaseException:  # the child is in mid-call, so its pipes are of no further use
-            self._kill()
+            self.close()
             raise
-        self._has_answered = True
         return self._unpack(*reply)
 
     def close(self) -> None:
-        """End it. One that has worked gets a moment to save its caches."""
-        if self.alive and self._has_answered:
-            with contextlib.suppress(OSError):
-                self._launch.requests.close()
-            self._launch.wait(5)
-        self._kill()
+        if not self._closed:
+            self._closed = True
+            self._launch.kill()
+            self._launch.release()
 
     def _exchange(self, request: Json, blobs: Blobs, inbox: _Inbox) -> None:
         """All reading and writing is on this thread, where a silent child can block nothing."""
@@ -178,7 +175,7 @@ class Child:
                     log.error("a confined process raised:\n%s", _printable(str(message["trace"])))
                 raise ERRORS[fault](one_line(error))
         last_note = notes.latest(self._launch.page_fd)[1]
-        self._kill()
+        self.close()
         if "out_of_memory" in message:
             raise ChildLost("memory", "ran out of memory", last_note)
         raise ChildLost("crash", "sent a malformed reply", last_note)
@@ -198,12 +195,6 @@ class Child:
             raise ChildLost("crash", f"crashed: {signal.strsignal(-status)}", last_note)
         last_line = output.rpartition("\n")[2] or "it printed nothing"
         raise ChildLost("crash", f"exited with status {status}: {last_line}", last_note)
-
-    def _kill(self) -> None:
-        if not self._closed:
-            self._closed = True
-            self._launch.kill()
-            self._launch.release()
 
 
 def _printable(text: str) -> str:

@@ -10,7 +10,7 @@ _REFUSED = """
     setsid setpgid setpriority unshare setns
     shmget shmat shmctl msgget msgsnd msgrcv msgctl semget semop semtimedop semctl mq_open mq_unlink
     add_key request_key keyctl bpf perf_event_open userfaultfd open_by_handle_at
-    chown fchown lchown fchownat utime utimes futimesat utimensat truncate
+    chown fchown lchown fchownat utime utimes futimesat truncate
     setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr
 """
 _SIGNALS = "kill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
@@ -31,8 +31,10 @@ def restrict() -> None:
             rules.add_rule(ERRNO(errno), call, *conditions)
 
     answer(EPERM, _REFUSED)
-    # Every file copy sets a mode, so these report success and do nothing.
+    # Copying a file sets its mode and times, so these report success and do nothing.
+    # Setting a time to the present stays allowed: the kernel cache marks its entries so.
     answer(0, "chmod fchmod fchmodat")
+    answer(0, "utimensat", Arg(2, NE, 0))
     # Their arguments cannot be inspected. The C library falls back on the older calls.
     answer(ENOSYS, "clone3 openat2")
     for number in _RECENT:
