@@ -50,7 +50,9 @@ def store(tmp_path_factory):
         variables = random_variables(brief_for(name), 20, 12)
         variables["failed"][:] = False
         alive, zeros = torch.ones(20, 12, dtype=torch.bool), torch.zeros(20, 12)
-        states = Recording(variables, alive, zeros, zeros, zeros[0], torch.full((12,), -1))
+        states = Recording(
+            variables, alive, zeros, zeros, zeros[0], zeros[0], torch.full((12,), -1)
+        )
         store.artifacts.write(name, states.to_bytes())
     validator, done = Validator(store), threading.Event()
 

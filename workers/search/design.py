@@ -63,5 +63,5 @@ def desk_for(store: Store, job_id: str, calls: Calls, brief: Brief, slot: int) -
 
     model = calls.model
     feedback_tokens = sum(map(len, feedback_of(store, job_id))) // 3
-    context_tokens = model.context_tokens - feedback_tokens
+    context_tokens = max(model.context_tokens - feedback_tokens, 1024)
     return Desk(brief, slot, ask, check, context_tokens, model.small, calls.code_only)
