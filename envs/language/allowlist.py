@@ -10,9 +10,9 @@ import ast
 import builtins
 import dis
 from collections.abc import Iterator
+from difflib import get_close_matches
 from types import CodeType
 
-from rewardsmith.core.errors import nearest
 from rewardsmith.core.schemas.check import Finding
 from rewardsmith.envs.language import vocabulary as words
 
@@ -211,6 +211,6 @@ def _is_annotation(path: str) -> bool:
 
 
 def _not_allowed(prefix: str, name: str, allowed: frozenset[str]) -> str:
-    match = nearest(name.replace("empty", "zeros"), allowed)
-    hint = f", or use the nearest allowed name, {prefix}{match}" if match else ""
+    matches = get_close_matches(name.replace("empty", "zeros"), allowed, n=1, cutoff=0.75)
+    hint = f", or use {prefix}{matches[0]}" if matches else ""
     return f"{prefix}{name} is not allowed: {_PURE_ONLY}, without randomness. Remove it{hint}"

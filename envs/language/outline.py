@@ -46,9 +46,9 @@ class Outline:
             findings = allowlist.violations(self.tree)
         except UNPARSABLE as cause:
             raise Refusal(_syntax_finding(cause)) from None
-        self.function = _entry(self.tree)
+        self.function = entry_function(self.tree)
         self.line = self.function.lineno
-        self.parameters = tuple(_supplied(self.function))
+        self.parameters = tuple(supplied(self.function))
         self.inputs = tuple(name for name in self.parameters if name not in PROVIDED)
         findings += [*self._name_findings(variables), *self._kept_state()]
         if findings:
@@ -155,7 +155,7 @@ def _syntax_finding(cause: Exception) -> Finding:
     return error("syntax", cause.lineno or 1, f"syntax error: {cause.msg}. {fix}")
 
 
-def _entry(tree: ast.Module) -> ast.FunctionDef:
+def entry_function(tree: ast.Module) -> ast.FunctionDef:
     """The function named as a reward, or else the only one that no other calls."""
     functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
     calls = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call))
@@ -177,7 +177,7 @@ def _defaults(function: ast.FunctionDef) -> dict[str, ast.expr | None]:
     return {parameter.arg: default for parameter, default in pairs}
 
 
-def _supplied(function: ast.FunctionDef) -> Iterator[str]:
+def supplied(function: ast.FunctionDef) -> Iterator[str]:
     """The parameters that get a value. One with a default other than None is a constant."""
     defaults = _defaults(function)
     for parameter in [*function.args.args, *function.args.kwonlyargs]:

@@ -27,6 +27,10 @@ _KNOWN_FAILURES = {
     ),
     "cannot be converted to Scalar": ("wrong-shape", _AS_NUMBER),
     "only one element tensors": ("wrong-shape", _AS_NUMBER),
+    "TimeoutError": (
+        "too-slow",
+        "this takes too long: remove long loops, and compute all environments at once with tensors",
+    ),
     "allocate memory": ("too-much-memory", "this needs too much memory: keep tensors (N, few)"),
     "MemoryError": ("too-much-memory", "this needs too much memory: keep lists and numbers small"),
 }

@@ -37,4 +37,4 @@ class CheckResult(Record):
     terms: list[str] = []
     """The names of the reward's terms."""
     suggestion: str | None = None
-    """`code` with the exact replacements that the errors name. It has not been checked."""
+    """`code` with the exact replacements that the errors name, if it then passes."""
