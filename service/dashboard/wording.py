@@ -3,6 +3,8 @@
 from datetime import UTC, datetime
 from typing import Protocol
 
+from rewardsmith.service.routes.steering import _FIRST_SUBMITTED_SLOT as FIRST_SUBMITTED_SLOT
+
 MISSING = "\N{EN DASH}"
 
 _BASELINES = {
@@ -29,11 +31,13 @@ class Placed(Protocol):
 
 
 def name(candidate: Placed) -> str:
-    """`2.3` is the third candidate of the second round."""
+    """`#2.3` is the third candidate of the second round."""
     if candidate.origin == "baseline":
         return "baseline"
-    place = f"{candidate.iteration}.{candidate.slot + 1}"
-    return f"yours {place}" if candidate.origin == "user" else place
+    if candidate.origin == "model":
+        return f"#{candidate.iteration}.{candidate.slot + 1}"
+    submitted, place = divmod(candidate.slot, FIRST_SUBMITTED_SLOT)
+    return f"{'edit' if submitted else 'yours'} {place + 1}"
 
 
 def number(value: float | None, sign: str = "") -> str:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import fast_simplification
-import genesis as gs
 import numpy as np
 import torch
 import trimesh
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from rewardsmith.core.schemas.replay import Part
@@ -38,13 +38,16 @@ def link_poses(scene: Any) -> Tensor:
 
 def visuals(scene: Any) -> Visuals:
     """The meshes, each stored once however many links wear it. A ground plane is only a height."""
-    links = [(body, link) for body in _bodies(scene) for link in body.links]
+    links = [link for body in _bodies(scene) for link in body.links]
+    poses = link_poses(scene)[0].numpy()
     floor, drawn = None, []
-    for index, (body, link) in enumerate(links):
-        if isinstance(body.main_morph, gs.morphs.Plane) and body.main_morph.normal[2] > 0.99:
-            floor = float(body.main_morph.pos[2])
-        else:
-            drawn += [(index, geom) for geom in link.vgeoms if len(geom.init_vfaces)]
+    for index, link in enumerate(links):
+        for geom in filter(lambda geom: len(geom.init_vfaces), link.vgeoms):
+            height = _floor_height(geom, poses[index]) if link.is_fixed else None
+            if height is None:
+                drawn.append((index, geom))
+            else:
+                floor = height
 
     kept = FACE_BUDGET / max(1, sum(len(geom.init_vfaces) for _, geom in drawn))
     numbers: dict[int, int] = {}
@@ -64,6 +67,15 @@ def visuals(scene: Any) -> Visuals:
 def _bodies(scene: Any) -> list[Any]:
     """The entities that are made of links. Fluids and soft bodies are not drawn."""
     return [entity for entity in scene.entities if hasattr(entity, "get_links_quat")]
+
+
+def _floor_height(geom: Any, link_pose: np.ndarray) -> float | None:
+    """If the mesh is a wide level sheet, whether from `morphs.Plane` or from a file."""
+    vertices = np.asarray(geom.init_vverts)
+    for pos, quat in ((geom.init_pos, geom.init_quat), (link_pose[:3], link_pose[3:])):
+        vertices = Rotation.from_quat(np.roll(quat, -1)).apply(vertices.copy()) + pos
+    width, depth, thickness = np.ptp(vertices, axis=0)
+    return float(vertices[:, 2].max()) if min(width, depth) > 10 and thickness < 0.05 else None
 
 
 def _vertex_colors(mesh: Any) -> np.ndarray:

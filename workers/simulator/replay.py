@@ -83,10 +83,8 @@ def replay(
 
 def _worst_first(recording: Recording) -> list[int]:
     """The episodes by score. Ties go by length, then by progress."""
-    steps = recording.alive.sum(0)
-    progress = (recording.progress * recording.alive).sum(0) / steps
-    keys = list(zip(recording.scores.tolist(), steps.tolist(), progress.tolist(), strict=True))
-    return sorted(range(len(keys)), key=keys.__getitem__)
+    keys = torch.stack([recording.scores, recording.alive.sum(0), recording.mean_progress], 1)
+    return sorted(range(len(keys)), key=lambda row: keys[row].tolist())
 
 
 def _positions(marker: Marker, recording: Recording, dt: float) -> Tensor:

@@ -10,7 +10,6 @@ const LOOKS = {
   dots: { paths: () => null },
   rings: { paths: () => null },
 };
-const FONT = "11px system-ui, sans-serif";
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
@@ -61,7 +60,8 @@ class LineChart extends HTMLElement {
     const { spec, series } = this;
     const data = series.length ? uPlot.join(series.map(({ x, y }) => [x, y])) : [[]];
     this.whole = spec.range ?? [0, data[0].at(-1) || 1];
-    const axis = { font: FONT, stroke: theme("--quiet"), ticks: { show: false }, gap: 3 };
+    const font = `11px ${theme("--sans")}`;
+    const axis = { font, stroke: theme("--quiet"), ticks: { show: false }, gap: 3 };
     const rounds = spec.x === "round";
     const options = {
       width: this.box.clientWidth,
@@ -99,6 +99,8 @@ class LineChart extends HTMLElement {
     this.plot?.destroy();
     this.plot = new uPlot(options, data, this.box);
     this.#decorate(this.plot.over);
+    // uPlot lays a new chart out in a microtask.
+    queueMicrotask(() => this.#pick(this.#picked));
   }
 
   /** Draw a line at one point's x, and put each series' value there in the legend. */
@@ -200,8 +202,8 @@ class LineChart extends HTMLElement {
 
   /** Point at one value: ring it, and say what it is. */
   #pick(point) {
-    const series = this.series?.[point?.line];
-    this.#picked = series ? point : null;
+    this.#picked = point?.index < this.series?.[point?.line]?.x.length ? point : null;
+    const series = this.series?.[this.#picked?.line];
     if (!this.plot) return;
     this.spot.hidden = this.tip.hidden = !series;
     this.plot.over.style.cursor = this.#link() ? "pointer" : "";
@@ -221,7 +223,7 @@ class LineChart extends HTMLElement {
   }
 
   #link() {
-    const series = this.series[this.#picked?.line];
+    const series = this.series?.[this.#picked?.line];
     // A report has no server behind it.
     if (document.body.matches(".report")) return undefined;
     return series?.links?.[this.#picked.index] ?? series?.link;
@@ -246,8 +248,7 @@ class LineChart extends HTMLElement {
     else if (event.key === "Enter") this.#choose(x);
     else if (!(event.key in moves)) return;
     event.preventDefault();
-    // uPlot lays a new chart out in a microtask.
-    queueMicrotask(() => this.#pick({ line, index }));
+    this.#pick({ line, index });
   }
 }
 

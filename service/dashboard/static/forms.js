@@ -67,6 +67,18 @@ async function download(link) {
   }
 }
 
+/** `navigator.clipboard` is missing over plain HTTP, which is how a lab's server is reached. */
+function copy(button) {
+  const parts = [...document.querySelectorAll(button.dataset.copy)];
+  const fill = (event) => {
+    event.clipboardData.setData("text/plain", parts.map((part) => part.textContent).join("\n\n"));
+    event.preventDefault();
+    button.textContent = "Copied";
+  };
+  document.addEventListener("copy", fill, { once: true });
+  document.execCommand("copy");
+}
+
 async function whileBusy(element, work) {
   if (element.ariaBusy) return;
   element.ariaBusy = "true";
@@ -90,11 +102,5 @@ document.addEventListener("click", (event) => {
     whileBusy(link, download);
   }
   const button = event.target.closest("[data-copy]");
-  if (button) {
-    const parts = [...document.querySelectorAll(button.dataset.copy)];
-    const text = parts.map((part) => part.textContent).join("\n\n");
-    // Browsers offer the clipboard only over HTTPS and on localhost.
-    if (navigator.clipboard) navigator.clipboard.writeText(text);
-    else prompt("Copy the prompt from here:", text);
-  }
+  if (button) copy(button);
 });

@@ -9,7 +9,9 @@ const SOON_MS = 700;
 const IDLE_MS = 5000;
 
 const root = document.getElementById("live");
-let [events, timer, due, latest] = [null, 0, Infinity, 0];
+let [events, timer, latest] = [null, 0, 0];
+// When the next refresh is due, and whether an event has come since the last one began.
+let [due, stale] = [Infinity, false];
 
 const callbacks = {
   beforeNodeMorphed(node, fresh) {
@@ -32,9 +34,11 @@ export async function fetchElement(url, id) {
 export async function refresh() {
   const turn = ++latest;
   clearTimeout(timer);
-  due = Infinity;
+  // Nothing is scheduled meanwhile, or a slow server's every answer would be overtaken.
+  [due, stale] = [0, false];
   const fresh = await fetchElement(location.href, "live");
   if (turn !== latest) return;
+  due = Infinity;
   document.getElementById("offline").hidden = Boolean(fresh);
   if (fresh) Idiomorph.morph(root, fresh, { callbacks });
   follow();
@@ -47,17 +51,22 @@ function refreshWithin(ms) {
   timer = setTimeout(refresh, ms);
 }
 
+function hearEvent() {
+  stale = true;
+  refreshWithin(SOON_MS);
+}
+
 function follow() {
   // A browser allows six connections to a server, so hidden tabs give theirs up.
   const live = "live" in root.dataset && !document.hidden;
-  if (live) refreshWithin(IDLE_MS);
+  if (live) refreshWithin(stale ? SOON_MS : IDLE_MS);
   if (!live || events?.readyState === EventSource.CLOSED) {
     events?.close();
     events = null;
   }
   if (live && root.dataset.events && !events) {
     events = new EventSource(root.dataset.events);
-    for (const kind of EVENT_KINDS) events.addEventListener(kind, () => refreshWithin(SOON_MS));
+    for (const kind of EVENT_KINDS) events.addEventListener(kind, hearEvent);
   }
 }
 
