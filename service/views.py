@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import ConfigDict
 from sqlalchemy import func, select
@@ -22,6 +22,9 @@ JobStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "canc
 CandidateStatus = Literal[
     "invalid", "duplicate", "queued", "training", "stopped", "finished", "failed"
 ]
+Shown = TypeVar("Shown", bound="View")
+FIRST_SUBMITTED_SLOT = 1000
+"""A user's candidates below this slot are the job's own `rewards`."""
 
 
 class View(Record):
@@ -203,19 +206,20 @@ def live_workers(store: Store) -> list[WorkerView]:
 
 
 def job_views(session: Session, jobs: Sequence[Job]) -> list[JobView]:
-    return [JobView.model_validate(fields) for fields in _job_fields(session, jobs)]
+    results = _results(session, jobs)
+    return [_filled(JobView, job, **_summary(job, results)) for job in jobs]
 
 
 def job_detail(session: Session, job: Job) -> JobDetail:
     feedback = select(Feedback).where(Feedback.job_id == job.id).order_by(Feedback.id)
     last_event = select(func.max(Event.id)).where(Event.job_id == job.id)
-    return JobDetail.model_validate(
-        _job_fields(session, [job])[0]
-        | {
-            "iterations": planned_rounds(job),
-            "feedback": session.scalars(feedback).all(),
-            "last_event_id": session.scalar(last_event) or 0,
-        }
+    return _filled(
+        JobDetail,
+        job,
+        **_summary(job, _results(session, [job])),
+        iterations=planned_rounds(job),
+        feedback=session.scalars(feedback).all(),
+        last_event_id=session.scalar(last_event) or 0,
     )
 
 
@@ -240,31 +244,33 @@ def candidate_detail(session: Session, candidate: Candidate) -> CandidateDetail:
         .where(Call.slot.in_([candidate.slot, -1]))
         .order_by(Call.created_at)
     )
-    analysis = select(Candidate.analysis).where(Candidate.id == candidate.id)
-    return CandidateDetail.model_validate(
-        vars(candidate)
-        | {
-            "curves": [vars(trial) | {"points": trial.curve} for trial in trials],
-            "analysis": session.scalar(analysis),
-            "transcript": session.scalars(calls).all() if candidate.origin == "model" else [],
-        }
+    return _filled(
+        CandidateDetail,
+        candidate,
+        curves=[_filled(Curve, trial, points=trial.curve) for trial in trials],
+        analysis=session.scalar(select(Candidate.analysis).where(Candidate.id == candidate.id)),
+        transcript=session.scalars(calls).all() if candidate.origin == "model" else [],
     )
 
 
-def _job_fields(session: Session, jobs: Sequence[Job]) -> list[dict[str, Any]]:
+def _filled(view: type[Shown], row: object, **computed: Any) -> Shown:
+    stored = {name: getattr(row, name) for name in view.model_fields if name not in computed}
+    return view.model_validate(stored | computed)
+
+
+def _results(session: Session, jobs: Sequence[Job]) -> dict[str | None, Any]:
     """One query finds the best and the baseline of a whole page of jobs."""
     ids = {id for job in jobs for id in (job.best_id, job.baseline_id) if id}
     columns = [getattr(Candidate, name) for name in Best.model_fields]
-    rows = session.execute(select(*columns).where(Candidate.id.in_(ids))).mappings()
-    by_id: dict[str | None, dict[str, Any]] = {row["id"]: dict(row) for row in rows}
-    return [
-        vars(job)
-        | {
-            "env": job.env["name"],
-            "model": job.model or job.spec.get("model"),
-            "best": by_id.get(job.best_id),
-            "baseline": (row := by_id.get(job.baseline_id)) and row | {"kind": job.baseline_kind},
-            "usage": job,
-        }
-        for job in jobs
-    ]
+    return {row.id: row for row in session.execute(select(*columns).where(Candidate.id.in_(ids)))}
+
+
+def _summary(job: Job, results: dict[str | None, Any]) -> dict[str, Any]:
+    baseline = results.get(job.baseline_id)
+    return {
+        "env": job.env["name"],
+        "model": job.model or job.spec.get("model"),
+        "best": results.get(job.best_id),
+        "baseline": baseline and _filled(Baseline, baseline, kind=job.baseline_kind),
+        "usage": job,
+    }

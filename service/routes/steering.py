@@ -19,8 +19,7 @@ from rewardsmith.service.dependencies import StoreDep, find, locked_job
 from rewardsmith.service.pages import Page, PagingDep
 
 router = APIRouter(tags=["steering"])
-# Below it lie the slots of the job's own `rewards`.
-_FIRST_SUBMITTED_SLOT = 1000
+_FIRST_SUBMITTED_SLOT = views.FIRST_SUBMITTED_SLOT
 
 
 class Resumption(Input):
@@ -107,7 +106,7 @@ def submit_candidate(
             job_id=job_id,
             origin="user",
             iteration=job.iteration,
-            slot=max((session.scalar(last_slot) or 0) + 1, _FIRST_SUBMITTED_SLOT),
+            slot=max((session.scalar(last_slot) or 0) + 1, views.FIRST_SUBMITTED_SLOT),
             parents=[body.parent] if body.parent else [],
             code=body.code,
         )

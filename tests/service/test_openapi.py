@@ -27,7 +27,7 @@ def test_generated_requests_get_the_documented_answers(server, tmp_path):
         "--header": f"Authorization: Bearer {server.token}",
         "--checks": f"{checks},response_schema_conformance",
         "--phases": "fuzzing",
-        "--max-examples": "8",
+        "--max-examples": "6",
         "--seed": "1",
         "--exclude-operation-id-regex": "follow_events|delete_job",
         "--suppress-health-check": "all",

@@ -23,7 +23,6 @@ GL_LIBRARIES = {
     "libgl1": "libGL.so.1",
     "libegl1": "libEGL.so.1",
     "libegl-mesa0": "libEGL_mesa.so.0",
-    "libglib2.0-0": "libglib-2.0.so.0",
     "libxrender1": "libXrender.so.1",
 }
 _LOW_DISK_BYTES = 2 * 2**30
