@@ -5,7 +5,10 @@ import signal
 import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
+
+from sqlalchemy.exc import OperationalError
 
 from rewardsmith.core.queue import Queue, celery_app
 from rewardsmith.core.schemas.check import CheckRequest
@@ -36,7 +39,8 @@ def run_worker(store: Store, queue: Queue, device: str | None, predecessor: str 
 
     signal.signal(signal.SIGTERM, stop)
     if predecessor:
-        reaper.requeue(store, predecessor)
+        with suppress(OperationalError):  # then its leases lapse instead
+            reaper.requeue(store, predecessor)
 
     app = celery_app(store.settings)
 
@@ -64,8 +68,13 @@ def run_worker(store: Store, queue: Queue, device: str | None, predecessor: str 
 
 def wait_for_schema(store: Store) -> None:
     """Workers start, and warm up, while the supervisor migrates."""
-    while not store.is_current():
-        time.sleep(0.05)
+    while True:
+        try:
+            if store.is_current():
+                return
+            time.sleep(0.05)
+        except OperationalError:
+            time.sleep(1)
 
 
 def _role(store: Store, queue: Queue, device: str | None) -> Role:

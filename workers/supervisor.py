@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
@@ -51,6 +52,7 @@ def run_workers(settings: Settings, queues: Sequence[str] = QUEUES) -> None:
     configure_logging(settings)
     posts = _posts(settings, queues)
     staff: dict[BaseProcess, Post] = {}
+    crashes: dict[Post, list[float]] = defaultdict(list)
     for number in _STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # nohup
             signal.signal(number, signal.default_int_handler)
@@ -64,6 +66,9 @@ def run_workers(settings: Settings, queues: Sequence[str] = QUEUES) -> None:
             wait([process.sentinel for process in staff])
             for dead in [process for process in staff if not process.is_alive()]:
                 post = staff[dead]
+                crashes[post] = [*crashes[post], time.monotonic()] if dead.exitcode == 1 else []
+                if _keeps_crashing(crashes[post]):
+                    raise RewardsmithError(f"the {post.role} worker cannot start; the log says why")
                 log.warning("the %s worker ended with %s; restarting", post.role, dead.exitcode)
                 time.sleep(_RESTART_SECONDS)
                 staff[_fork(settings, post, holder_id(dead.pid))] = staff.pop(dead)
@@ -81,6 +86,11 @@ def _posts(settings: Settings, queues: Sequence[str]) -> list[Post]:
     posts = [Post("simulate", device) for device in devices]
     posts += [Post(cast(Queue, queue)) for queue in ("check", "design") if queue in queues]
     return [*posts, Post("reaper")]
+
+
+def _keeps_crashing(times: list[float]) -> bool:
+    """A broken installation, which no restart mends. A worker that is killed does not count."""
+    return len(times) >= 5 and times[-1] - times[-5] < 60
 
 
 def _fork(settings: Settings, post: Post, predecessor: str | None = None) -> BaseProcess:

@@ -9,6 +9,7 @@ import yaml
 from rewardsmith.core.schemas.environment import ResolvedEnv
 from rewardsmith.core.store.database import Store
 from rewardsmith.core.store.tables import Job
+from rewardsmith.envs.resolve import UPLOAD_PREFIX
 
 _HEADING = "# To repeat this job with its recorded replies, set `model: replay:transcript`.\n"
 
@@ -23,7 +24,8 @@ def job_files(store: Store, job: Job) -> dict[str, bytes | str]:
         with zipfile.ZipFile(io.BytesIO(store.artifacts.read(env.bundle))) as bundle:
             files |= {f"env/{name}": bundle.read(name) for name in bundle.namelist()}
 
-    spec["env"], spec["metric"] = "env/env.yaml", job.metric
+    built_in = isinstance(spec["env"], str) and not spec["env"].lower().startswith(UPLOAD_PREFIX)
+    spec["env"], spec["metric"] = env.name if built_in else "env/env.yaml", job.metric
     if job.model:
         # A folder of recordings stays behind on the server; the transcript comes along.
         spec["model"] = "replay:transcript" if job.model.startswith("replay:") else job.model

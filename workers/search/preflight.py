@@ -1,5 +1,7 @@
 """Measuring the environment and freezing the metric, before any reward is asked for."""
 
+import math
+
 from rewardsmith.core.errors import InputError
 from rewardsmith.core.schemas.environment import ResolvedEnv
 from rewardsmith.core.schemas.job import JobSpec, Metric
@@ -70,8 +72,9 @@ def _summary(run: Run, measured: Preflight) -> str:
     spec = run.spec
     raced = spec.iterations * spec.candidates + len(spec.rewards)
     trainings = raced * (RACED_SHARE if spec.race else 1) + 2 * spec.confirm.seeds
-    minutes = trainings * measured.training_seconds / max(1, run.clock.simulators) / 60
+    seconds = trainings * measured.training_seconds / max(1, run.clock.simulators)
+    duration = f"{seconds / 60:.0f} minutes" if seconds > 120 else f"{math.ceil(seconds)} s"
     return (
         f"Preflight: {measured.steps_per_second:,.0f} steps/s on {measured.device}; "
-        f"{_idle_scores(measured)}. Training will take about {minutes:.1f} minutes."
+        f"{_idle_scores(measured)}. Training will take about {duration}."
     )
