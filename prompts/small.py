@@ -8,6 +8,7 @@ from rewardsmith.prompts.models.grammar import (
     offered_variables,
     reward_grammar,
     reward_start,
+    signs_grammar,
     tidy_reward,
 )
 from rewardsmith.prompts.render import render
@@ -49,6 +50,6 @@ def small_prompt(
             Message("user", request),
         ],
         reply_start=reward_start(variables, signs_only),
-        grammar=reward_grammar(variables, signs_only),
+        grammar=signs_grammar(variables) if signs_only else reward_grammar(variables, parent),
         tidy=tidy_reward,
     )

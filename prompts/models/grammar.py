@@ -19,14 +19,9 @@ NUMBER = r"/0\.0{0,3}[1-9][0-9]?|[1-9][0-9]?\.[0-9]/"
 def offered_variables(preflight: Preflight) -> list[MeasuredVariable]:
     """What a small model is shown. Of too many, the metric's go first, then those that vary."""
     in_metric = set(re.findall(r"\w+", preflight.metric.expr)) if preflight.metric else set()
-    usable = [
-        variable
-        for variable in preflight.variables
-        if variable.name != "time" and (variable.name != "failed" or preflight.failures)
-    ]
-    ranked = sorted(
-        usable, key=lambda v: (v.name not in {"action", "failed", *in_metric}, v.low == v.high)
-    )
+    # A small model takes `failed` for success, and pays for it.
+    usable = [v for v in preflight.variables if v.name not in ("time", "failed")]
+    ranked = sorted(usable, key=lambda v: (v.name not in {"action", *in_metric}, v.low == v.high))
     return [variable for variable in usable if variable in ranked[:MOST_VARIABLES]]
 
 
@@ -38,40 +33,35 @@ def reward_start(variables: list[MeasuredVariable], signs_only: bool = False) ->
     return f"```python\ndef reward({', '.join(names)}):\n    return {{"
 
 
-def reward_grammar(variables: list[MeasuredVariable], signs_only: bool = False) -> str:
-    """The rest of the reply. `signs_only` gives a `dense` gain per step and a `sparse` test."""
+def reward_grammar(variables: list[MeasuredVariable], parent: str = "") -> str:
+    """The rest of a reply of weighted terms, which cannot be a plain copy of `parent`."""
     floats = [variable for variable in variables if variable.dtype == "float"]
-    scalars = [v.name for v in floats if not v.shape]
-    scalars += [
-        f"{v.name}[:, {i}]" for v in floats if v.shape in ([1], [2], [3]) for i in range(v.shape[0])
-    ]
-    counts = [f"{v.name}.float(){_reduce('sum', v.shape)}" for v in variables if v.dtype != "float"]
-    sizes = [
-        f"{quantity}{form}"
-        for quantity, shape in _quantities(floats)
-        for form in (_length(shape), f".square(){_reduce('sum', shape)}")
-    ]
-    angles = [v.name for v in floats if not v.shape and v.unit == "rad"]
-    rules = {
-        "NAME": r"/[a-z][a-z_]{1,30}[a-z]/",
-        "NUMBER": NUMBER,
-        "SCALAR": _any_of(scalars or sizes),
-        "SIZE": f'{_any_of(sizes)} | "(" SCALAR " - " NUMBER ")" (".abs()" | ".square()")',
-        "SIGNED": _any_of([*scalars, *counts, *(f"torch.cos({a})" for a in angles)] or sizes),
-        "BONUS": '"torch.exp(-" NUMBER " * " SIZE ")"',
-        "VALUE": '(NUMBER " * ")? (BONUS | SIGNED) | "-" (NUMBER " * ")? (SIZE | SIGNED)',
-        "TERM": r'"\n        \"" NAME "\": " VALUE ","',
-        "TERMS": f"TERM{{2,{MOST_TERMS}}}",
-    }
-    if signs_only:
-        lengths = [f"{quantity}{_length(shape)}" for quantity, shape in _quantities(floats)]
-        names = re.compile(rf"(?<![\w.])({'|'.join(v.name for v in floats)})\b(?!=)")
-        before = {length: names.sub(r"prev_\1", length) for length in lengths}
-        rules["GAIN"] = _any_of([f"-{now} + {then}" for now, then in before.items()])
-        rules["TEST"] = '"(" SIZE " < " NUMBER ").float()"'
-        rules["TERMS"] = r'"\n        \"dense\": " GAIN ",\n        \"sparse\": " TEST ","'
-    rules["REPLY"] = r'TERMS "\n    }\n```"'
-    return "start: REPLY\n" + "".join(f"{name}: {rule}\n" for name, rule in rules.items())
+    counts = [f"{v.name}.float(){_reduce('sum', v.shape)}" for v in variables if v not in floats]
+    cosines = [f"torch.cos({v.name})" for v in floats if not v.shape and v.unit == "rad"]
+    # Left alone, a small model returns the reward that it was asked to improve.
+    used = re.search(r"exp\(-([0.]*[1-9])", parent)
+    return _grammar(
+        floats,
+        SHARPNESS=f'NUMBER & ~("{used[1]}" /[0-9.]*/)' if used else "NUMBER",
+        SIGNED=_any_of(counts + cosines, "SCALAR"),
+        BONUS='"torch.exp(-" SHARPNESS " * " SIZE ")"',
+        VALUE='(NUMBER " * ")? (BONUS | SIGNED) | "-" (NUMBER " * ")? (SIZE | SIGNED)',
+        TERM=r'"\n        \"" /[a-z][a-z_]{1,30}[a-z]/ "\": " VALUE ","',
+        TERMS=f"TERM{{2,{MOST_TERMS}}}",
+    )
+
+
+def signs_grammar(variables: list[MeasuredVariable]) -> str:
+    """The rest of a reply of two terms: `dense`, the gain since the last step, and `sparse`."""
+    floats = [variable for variable in variables if variable.dtype == "float"]
+    names = re.compile(rf"(?<![\w.])({'|'.join(v.name for v in floats)})\b(?!=)")
+    lengths = [f"{quantity}{_length(shape)}" for quantity, shape in _quantities(floats)]
+    return _grammar(
+        floats,
+        GAIN=_any_of([f"-{length} + " + names.sub(r"prev_\1", length) for length in lengths]),
+        TEST='"(" SIZE " < " NUMBER ").float()"',
+        TERMS=r'"\n        \"dense\": " GAIN ",\n        \"sparse\": " TEST ","',
+    )
 
 
 def tidy_reward(reply: str) -> str:
@@ -88,6 +78,27 @@ def tidy_reward(reply: str) -> str:
     return head + parameters + re.sub(r'"(\w+)":', numbered, body)
 
 
+def _grammar(floats: list[MeasuredVariable], **terms: str) -> str:
+    """`terms` defines TERMS from NUMBER, SCALAR (any sign) and SIZE (never negative)."""
+    scalars = [v.name for v in floats if not v.shape]
+    scalars += [
+        f"{v.name}[:, {i}]" for v in floats if v.shape in ([1], [2], [3]) for i in range(v.shape[0])
+    ]
+    sizes = [
+        f"{quantity}{form}"
+        for quantity, shape in _quantities(floats)
+        for form in (_length(shape), f".square(){_reduce('sum', shape)}")
+    ]
+    rules = {
+        "start": "REPLY",
+        "REPLY": r'TERMS "\n    }\n```"',
+        "NUMBER": NUMBER,
+        "SCALAR": _any_of(scalars or ["action[:, 0]"]),
+        "SIZE": _any_of(sizes, '"(" SCALAR " - " NUMBER ")" (".abs()" | ".square()")'),
+    }
+    return "".join(f"{name}: {rule}\n" for name, rule in (rules | terms).items())
+
+
 def _quantities(floats: list[MeasuredVariable]) -> list[tuple[str, list[int]]]:
     """Each variable, and the difference of each two that can be compared, with its shape."""
     parts = [(v.name, v.shape, v.unit) for v in floats]
@@ -95,7 +106,7 @@ def _quantities(floats: list[MeasuredVariable]) -> list[tuple[str, list[int]]]:
     differences = [
         (f"({a} - {b})", shape)
         for (a, shape, unit), (b, other_shape, other_unit) in permutations(parts, 2)
-        if shape == other_shape and _comparable(unit, other_unit)
+        if shape == other_shape and _comparable(unit, other_unit) and "action" not in (a, b)
     ]
     return [(text, shape) for text, shape, _ in parts] + differences
 
@@ -115,5 +126,5 @@ def _reduce(method: str, shape: list[int]) -> str:
     return f".{method}(dim={axes})" if shape else ""
 
 
-def _any_of(texts: list[str]) -> str:
-    return " | ".join(map(json.dumps, texts))
+def _any_of(texts: list[str], *rules: str) -> str:
+    return " | ".join([*map(json.dumps, texts), *rules])

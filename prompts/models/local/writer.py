@@ -101,8 +101,7 @@ class Writer:
             allowed = torch.frombuffer(bytearray(grammar.compute_logit_bias()), dtype=torch.uint8)
             logits = logits.masked_fill(allowed[: len(logits)] == 0, -torch.inf)
         odds = ((logits - logits.max()) / TEMPERATURE).exp()
-        likely = (odds >= MIN_P).nonzero()[:, 0]
-        tokens = [int(likely[torch.multinomial(odds[likely], 1, generator=draft.random)])]
+        tokens = [int(torch.multinomial(odds * (odds >= MIN_P), 1, generator=draft.random))]
         if tokens[0] in self._ends:
             return "complete"
         if grammar:
