@@ -17,12 +17,14 @@ _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _ENTRY_SIGNATURE = b"PK\x01\x02"
 
 
+def check_size(files: Mapping[str, bytes | Path]) -> None:
+    sizes = [len(f) if isinstance(f, bytes) else f.stat().st_size for f in files.values()]
+    _limit(len(files), sum(sizes))
+
+
 def write_zip(files: Mapping[str, bytes | Path]) -> bytes:
     """Equal files give equal bytes, so that a zip can be named after its hash."""
-    sizes = [
-        len(item) if isinstance(item, bytes) else item.stat().st_size for item in files.values()
-    ]
-    _limit(len(files), sum(sizes))
+    check_size(files)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, item in sorted(files.items()):

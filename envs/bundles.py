@@ -19,7 +19,7 @@ from rewardsmith.core.settings import Settings
 from rewardsmith.core.store.database import Store
 from rewardsmith.core.store.tables import Upload
 from rewardsmith.envs.adapter.source import code_folders, split_factory, visible_entries
-from rewardsmith.envs.archive import extract_zip, write_zip
+from rewardsmith.envs.archive import check_size, extract_zip, write_zip
 from rewardsmith.envs.resolve import UPLOAD_PREFIX, resolve
 from rewardsmith.envs.robots.files import Finder, is_shipped
 from rewardsmith.envs.robots.portable import PortableRobot
@@ -148,6 +148,7 @@ def _gather(data: dict[str, Any], folder: Path, finder: Finder) -> tuple[dict[st
             entity["file"] = f"{name}/{robot.name}"
             files[entity["file"]] = robot.to_bytes()
             files |= {f"{name}/{asset}": path for asset, path in robot.assets.items()}
+            check_size(files)
     return data, files
 
 

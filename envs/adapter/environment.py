@@ -106,7 +106,25 @@ class AdaptedEnvironment:
                 return step
         raise ValueError("step() must end and restart an episode that reaches max_episode_length")
 
+    def _unsteady(self) -> set[str]:
+        """Variables such as `last_actions`, if they would depend on whether any episode ends."""
+        tap = self._tap
+        self._env.episode_length_buf.zero_()
+        if not tap.step(self._still.clone()).copied_late:
+            return set()
+        tap.want(tap.sources)
+        tap.begin()
+        self._env.episode_length_buf[0] = self.horizon - 1
+        tapped = tap.step(self._still + 0.5)
+        ongoing = ~tapped.done
+        return {
+            name
+            for name, early in tapped.variables.items()
+            if (early != tap.sources[name].read().to(early.dtype))[ongoing].any()
+        }
+
     def _annotate(self) -> dict[str, Annotation]:
+        unsteady = self._unsteady()
         annotations = {
             name: Annotation(
                 about=source.code,
@@ -114,7 +132,7 @@ class AdaptedEnvironment:
                 frame="world" if source.unit else "",
             )
             for name, source in self._tap.sources.items()
-            if source.read().isfinite().all()
+            if name not in unsteady and source.read().isfinite().all()
         } | {
             "action": Annotation(about="the policy's action, clipped to -1..1"),
             "time": Annotation(about="time since the episode began", unit="s"),

@@ -23,6 +23,8 @@ class Tapped(NamedTuple):
     done: Tensor
     failed: Tensor
     """(N,) bool each."""
+    copied_late: bool
+    """The step called no reward or reset method, so its variables were copied after it."""
 
 
 class Tap:
@@ -111,7 +113,8 @@ class Tap:
         self._previous = {name: now[name] for name in self._carried}
         if ended:
             self.begin(done)
-        return Tapped(returned, {name: known[name] for name in self._wanted}, done, failed)
+        variables = {name: known[name] for name in self._wanted}
+        return Tapped(returned, variables, done, failed, copied_late=self._copies is None)
 
     def _copy(self) -> dict[str, Tensor]:
         if not self._stepped or self._needed - self.sources.keys():

@@ -15,6 +15,7 @@ CATALOG = Path(__file__).parent.parent / "catalog"
 _PACKAGE = re.compile(r"(?:package|model)://|\$\(find ([^)]+)\)")
 _ABSOLUTE = re.compile(r"(?:file:)?/*[A-Za-z]:/|(?:file:)?/+")
 _MAX_SUGGESTIONS = 2000
+_MAX_LOOKUPS = 100_000
 
 
 @cache
@@ -56,6 +57,7 @@ class Finder:
 
     def __init__(self, root: Path | None) -> None:
         self.root = root
+        self._lookups = 0
         self._listings: dict[Path, dict[str, str]] = {}
 
     def find(self, reference: str, folders: list[Path]) -> Path | None:
@@ -90,6 +92,9 @@ class Finder:
 
     def follow(self, folder: Path, name: str) -> Path | None:
         """`folder / name` if it is a file. Like Windows and macOS, this ignores letter case."""
+        self._lookups += 1
+        if self._lookups > _MAX_LOOKUPS:
+            raise InputError(f"the robots refer to too many files: over {_MAX_LOOKUPS:,} paths")
         path = Path(os.path.normpath(folder / name.replace("\\", "/").lstrip("/")))
         if not self._inside(path) or "\0" in name:
             return None

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from rewardsmith.core.errors import InputError
 from rewardsmith.envs.robots.files import Finder
 
-MAX_XML_BYTES = 16 * 2**20
+MAX_XML_BYTES = 8 * 2**20
 MAX_XML_DEPTH = 256
 _IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tga", ".tif", ".tiff", ".ktx")
 _ASSETS = (".stl", ".obj", ".dae", ".glb", ".gltf", ".ply", ".msh", ".skn", ".bin", *_IMAGES)

@@ -63,13 +63,14 @@ class Manipulator:
         raise RuntimeError("there is no camera")
 
 
-class KeepsNoBuffers:
+class PaysInline:
     """Pays inline from a helper's properties, takes two physics steps, and has no `reset()`."""
 
     def __init__(self, num_envs):
         built = ArmEnv(num_envs, {})
         self.scene, self.robot = built.scene, Manipulator(built.arm)
         self.num_envs, self.num_actions, self.max_episode_length = num_envs, 2, 10
+        self.last_actions = torch.zeros(num_envs, 2)
         self.dt = 0.02  # of the physics, and not of a step
         self.episode_length_buf = torch.zeros(num_envs, dtype=torch.long)
 
@@ -81,7 +82,9 @@ class KeepsNoBuffers:
         reward = -self.robot.angles.abs().sum(dim=1)
         late = self.episode_length_buf >= self.max_episode_length - 1
         done = late | (self.robot.angles[:, 0] > 0.5)
-        self.reset_envs(done)
+        if done.any():
+            self.reset_envs(done)
+        self.last_actions = actions
         observations = TensorDict({"policy": self.robot.angles}, batch_size=[self.num_envs])
         return observations, reward, done, {}
 
@@ -91,10 +94,10 @@ class KeepsNoBuffers:
         self.episode_length_buf[mask] = 0
 
 
-class HidesItsReset(KeepsNoBuffers):
+class HidesItsReset(PaysInline):
     def __init__(self, num_envs):
         super().__init__(num_envs)
-        self.reset_envs = lambda mask: KeepsNoBuffers.reset_envs(self, mask)
+        self.reset_envs = lambda mask: PaysInline.reset_envs(self, mask)
 
     reset_envs = None
 

@@ -24,7 +24,7 @@ N = 12
 CLASSES = {
     "make_env": ("arm_dof_pos", 0.02, 76),
     "ResetsFirst": ("angles", 0.02, 12),
-    "KeepsNoBuffers": ("robot_angles", 0.04, 9),
+    "PaysInline": ("robot_angles", 0.04, 9),
 }
 each_class = pytest.mark.parametrize("factory", CLASSES)
 
@@ -101,7 +101,9 @@ def test_variables_are_what_the_own_reward_saw():
 
 
 def test_discovery_finds_properties_and_leaves_out_bookkeeping():
-    assert {"robot_angles", "robot_entity_pos"} <= adapted("KeepsNoBuffers").annotations.keys()
+    assert {"robot_angles", "robot_entity_pos"} <= adapted("PaysInline").annotations.keys()
+    # It is copied before a reset on some steps, and after it was overwritten on the others.
+    assert "last_actions" not in adapted("PaysInline").annotations
     found = adapted("ResetsFirst").annotations
     assert found["own_prev_actions"].about == "self.prev_actions"
     assert "error" in found  # which only a step creates
