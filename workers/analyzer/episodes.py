@@ -151,7 +151,7 @@ def _add_swings(
     facts.wasted_motion = 1 - float(change.sum(dim=0).abs().sum()) / travelled
     facts.reversals = _mean((change[1:] * change[:-1] < 0)[alive[2:]]) / dt
 
-    # Both are relative to the episode's own level: near the goal the same swing moves progress more.
+    # Compare within each episode: near the goal, the same swing moves progress further.
     def centred(values: Tensor) -> Tensor:
         means = values.where(alive[1:], 0).sum(dim=0) / alive[1:].sum(dim=0).clamp(min=1)
         return (values - means)[alive[1:]]

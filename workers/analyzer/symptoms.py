@@ -103,8 +103,9 @@ def _stillness(evidence: Evidence) -> Found:
         return
     spans = {v.name: v.high - v.low for v in evidence.preflight.variables if v.high > v.low}
     moved = [stray / spans[name] for name, stray in facts.motion.items() if name in spans]
-    stays = abs(facts.progress_end - facts.progress_start) <= 0.25 * abs(facts.progress_start)
-    if stays and median(moved or [0]) < 0.04 and facts.action_size < 0.5:
+    drift = abs(facts.progress_end - facts.progress_start)
+    idle = facts.action_size < 0.1 or median(moved or [0]) < 0.04
+    if idle and drift <= max(0.25 * abs(facts.progress_start), 0.02):
         seen = (
             f"The policy stands still: its actions average {facts.action_size:.2g} in size, and "
             f"progress only goes from {facts.progress_start:.2g} to {facts.progress_end:.2g}."

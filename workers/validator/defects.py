@@ -15,12 +15,10 @@ from rewardsmith.workers.training.rewards import replay_reward
 from rewardsmith.workers.validator import mending
 from rewardsmith.workers.validator.run import Run
 from rewardsmith.workers.validator.states import States, take
-from rewardsmith.workers.validator.trace import Operation
+from rewardsmith.workers.validator.trace import LARGEST, Operation
 
-LARGEST = 1e18
-"""Learning squares returns, and the square of anything larger overflows float32."""
-
-_GUARDS = {
+_GUARDING = ("any", "all")
+_FIXES = {
     ("div", "truediv", "rdiv", "rtruediv", "reciprocal", "rsqrt", "divide"): (
         "it divides by zero: add 1e-6 to the divisor"
     ),
@@ -44,7 +42,7 @@ class Defects:
         try:
             self.run.go()
         except Refusal as refusal:
-            findings = list(self._batch_reductions(skip=("any", "all")))
+            findings = list(self._batch_reductions(skip=_GUARDING))
             operations = self.run.trace.operations
             # A reduction that raised has been explained already.
             if not (findings and operations[-1].output is None and self._reduces(operations[-1])):
@@ -53,7 +51,8 @@ class Defects:
 
     def check_rows_are_independent(self) -> None:
         """A few environments must get the same values alone as among all the others."""
-        reductions = list(self._batch_reductions())
+        # any() and all() often just guard a masked assignment, so they are the last suspects.
+        reductions = [*self._batch_reductions(skip=_GUARDING)] or [*self._batch_reductions()]
         # Without a suspect, the allowance is for kernels that round differently by batch size.
         tolerance = 1e-6 if reductions else 1e-3
         size = next(n for n in range(17, 10**4) if n not in self.states.sizes_in_use)
@@ -81,20 +80,21 @@ class Defects:
         terms = self.run.trained_terms
         term = max(terms, key=lambda name: float(terms[name][row].nan_to_num(torch.inf).abs()))
         origin = self.run.trace.origin_of_overflow(row)
-        fixes = (fix for names, fix in _GUARDS.items() if origin and origin.name in names)
+        fixes = (fix for names, fix in _FIXES.items() if origin and origin.name in names)
         fix = next(fixes, "bound it, with .clamp or torch.tanh")
         what = "is NaN" if self.run.totals[:, row].isnan().any() else "overflows"
         line = origin.line if origin else self.outline.term_line(term)
         message = f"term {term!r} {what} {self.states.place_of(row)}; {fix}"
         raise Refusal(error("not-finite", line, message))
 
-    def replay_episodes(self) -> Tensor:
-        """What a reward with memory pays over whole episodes, where its memory can run away."""
-        total, _ = replay_reward(self.reward, self.states.episodes, self.run.dt)
+    def check_whole_episodes(self) -> None:
+        """Memory can run away, and some of what it pays takes many steps to show."""
+        alive = self.states.episodes.alive
+        total, terms = replay_reward(self.reward, self.states.episodes, self.run.dt)
         if not (total.abs() < LARGEST).all():
             fix = "the reward overflows or is NaN late in an episode; clamp what goes into memory"
             raise Refusal(error("not-finite", self.outline.term_line("total"), fix))
-        return total[self.states.episodes.alive]
+        self.run.replayed = total[alive], {name: term[alive] for name, term in terms.items()}
 
     def check_it_depends_on_the_state(self) -> None:
         """A reward that never changed is fine if it is only waiting for a state not probed."""
@@ -165,7 +165,7 @@ class Defects:
         if node and isinstance(cause, ShapeError) and cause.shape[0] == self.states.count:
             self.edits[node] = mending.over_last_axes(node, "sum", len(cause.shape))
             finding.message += f". Give one value per environment: `{self.edits[node]}`"
-        elif finding.code in ("wrong-shape", "raises"):
+        elif isinstance(cause, ShapeError) or finding.message.startswith(("Runtime", "Index")):
             shapes = {name: self.run.rows[name].shape[2:] for name in self.reward.inputs}
             listed = ", ".join(f"{name} {_shape_text(shape)}" for name, shape in shapes.items())
             finding.message += f". Correct this line; the shapes are {listed}"

@@ -80,6 +80,8 @@ def _idle_terms(run: Run, states: States) -> Doubts:
     reach = "the goal included" if "goal" in states.parts else "though none is known to be the goal"
     largest = float(run.total[states.parts["typical"]].abs().max())
     for name, values in run.terms.items():
+        if run.replayed and name in run.replayed[1]:
+            values = torch.cat([values, run.replayed[1][name]])
         low, high = float(values.min()), float(values.max())
         if low == high == 0:
             cause = f"term {name!r} is zero on every probed state, {reach}"
@@ -99,7 +101,8 @@ def _drowning(run: Run, states: States) -> Doubts:
     spreads = {name: _spread(values, states) for name, values in run.trained_terms.items()}
     loudest = max(spreads, key=spreads.__getitem__)
     rest = sum(spread for name, spread in spreads.items() if name != loudest)
-    if rest and (ratio := spreads[loudest] / rest) > _DROWNS:
+    # Terms that build up in memory are still small after the few steps that were probed.
+    if rest and not run.replayed and (ratio := spreads[loudest] / rest) > _DROWNS:
         leads = _agreement(run.trained_terms[loudest], states) > 0.5
         if ratio > _LEADS or not leads:
             cause = f"term {loudest!r} varies {ratio:,.0f} times as much as all the others together"

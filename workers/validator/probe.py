@@ -51,9 +51,10 @@ def examine(code: str, states: States) -> CheckResult:
             defects.check_rows_are_independent()
             defects.check_it_is_finite()
             defects.check_it_depends_on_the_state()
-        note(reward=True)
-        with _time_limit(CPU_SECONDS * max(1, states.preflight.horizon / 500)):
-            episodes = defects.replay_episodes() if reward.uses_memory else torch.zeros(0)
+        if reward.uses_memory:
+            note(reward=True)
+            with _time_limit(2 * CPU_SECONDS):
+                defects.check_whole_episodes()
     except Refusal as refusal:
         edited = apply_edits(reward.outline.tree, defects.edits) if defects.edits else None
         return CheckResult(valid=False, findings=refusal.findings, suggestion=edited)
@@ -61,7 +62,7 @@ def examine(code: str, states: States) -> CheckResult:
         valid=True,
         findings=doubts(defects.run, states),
         scale=scale_of(defects.run, states),
-        fingerprint=fingerprint_of(defects.run, episodes),
+        fingerprint=fingerprint_of(defects.run),
         terms=list(defects.run.terms),
     )
 

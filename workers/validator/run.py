@@ -19,6 +19,8 @@ class Run:
     reward: Reward
     rows: Rows
     dt: float
+    replayed: tuple[Tensor, dict[str, Tensor]] | None = None
+    """With memory: the total and the terms on the steps of some whole episodes."""
 
     def __post_init__(self) -> None:
         self._steps = range(WINDOW) if self.reward.uses_memory else [WINDOW - 1]

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import accumulate
 
 import torch
@@ -32,7 +33,7 @@ PLACES = {
 
 _TYPICAL_ROWS = 1024
 _MADE_ROWS = 192
-_REPLAYED_EPISODES = 13
+_REPLAYED_EPISODES, _REPLAYED_STEPS = 13, 150
 _FARTHEST_METRES = 10
 _MOTION = re.compile(r"vel|speed|torque|action|/s\b", re.IGNORECASE)
 
@@ -56,7 +57,7 @@ class States:
         self.twins = _MADE_ROWS - len(bounds)
         sets |= self._made(_windows(recording, torch.cat([typical[: self.twins], bounds])))
 
-        # A tensor's batch axis is recognised by its length, so no other axis may share it.
+        # A batch that is as long as another axis could hide a mistake in broadcasting.
         self.sizes_in_use = {size for variable in preflight.variables for size in variable.shape}
         counts = [rows["time"].shape[1] for rows in sets.values()]
         self.parts = {
@@ -65,9 +66,7 @@ class States:
         }
         self.rows = {n: torch.cat([s[n] for s in sets.values()], 1) for n in recording.variables}
         self.count = sum(counts)
-        stride = max(1, len(recording.scores) // _REPLAYED_EPISODES)
-        few = recording.episodes(slice(None, None, stride))
-        self.episodes = Recording.join([few])  # a copy, which lets the whole recording go
+        self.episodes = self._whole_episodes(recording)
 
     def place_of(self, row: int) -> str:
         return next(PLACES[name] for name, part in self.parts.items() if row < part.stop)
@@ -92,6 +91,16 @@ class States:
 
     def _draw(self, among: int, count: int) -> Tensor:
         return torch.randint(among, (count,), generator=self._random)
+
+    def _whole_episodes(self, recording: Recording) -> Recording:
+        """A few as recorded, then the same ones as if they neared the goal and stayed there."""
+        stride = max(1, len(recording.scores) // _REPLAYED_EPISODES)
+        few = recording.episodes(slice(None, None, stride))
+        steps = {name: values[:_REPLAYED_STEPS] for name, values in few.variables.items()}
+        few = replace(few, variables=steps, alive=few.alive[:_REPLAYED_STEPS])
+        left = torch.logspace(0, -8, len(few.alive)).clamp(min=0.01)[:, None]
+        moved = _moved_to(steps, self._goal(steps), left)
+        return Recording.join([few, replace(few, variables=moved)])
 
     def _made(self, base: Rows) -> dict[str, Rows]:
         made = {"rest": self._slowed(base, 0.0)}
@@ -198,11 +207,11 @@ def _settled(rows: Rows) -> Rows:
 
 
 def _moved_to(base: Rows, goal: Rows, left: Tensor) -> Rows:
-    """With only the part `left`, (rows,), of the way to the goal still to go."""
+    """With only the part `left`, (rows,) or (steps, 1), of the way to the goal still to go."""
     rows = dict(base)
     for name, target in goal.items():
         for each in _with_previous(name, base):
-            part = left.view(-1, *[1] * (target.ndim - 2))
+            part = left.view(*left.shape, *[1] * (target.ndim - 2))
             blends = target.is_floating_point()
             rows[each] = target + (base[each] - target) * part if blends else target
     return rows

@@ -19,7 +19,8 @@ def scale_of(run: Run, states: States) -> float:
     """Where a policy starts and where it should end count equally. Rare spikes do not count."""
     parts = [states.parts[name] for name in ("typical", "near") if name in states.parts]
     sizes = run.total.double().abs()
-    capped = [sizes[part].clamp(max=sizes[part].quantile(0.95)) for part in parts]
+    samples = [run.replayed[0].double().abs()] if run.replayed else [sizes[p] for p in parts]
+    capped = [sample.clamp(max=sample.quantile(0.95)) for sample in samples]
     size = float(torch.stack([each.square().mean() for each in capped]).mean().sqrt())
     if not size:  # a sparse reward is measured where it fires
         size = float(sizes[sizes > 0].median()) if sizes.any() else 1.0
@@ -30,9 +31,9 @@ def scale_of(run: Run, states: States) -> float:
     return float(f"{TARGET_SIZE / size:.2g}")
 
 
-def fingerprint_of(run: Run, episodes: Tensor) -> str:
-    """Equal for values that agree up to a positive factor. `episodes` holds further values."""
-    values = torch.cat([run.totals.flatten(), episodes]).double()
+def fingerprint_of(run: Run) -> str:
+    """Equal for values that agree up to a positive factor."""
+    values = torch.cat([*run.totals, *(run.replayed or ())[:1]]).double()
     unit = values.abs()[values != 0].quantile(0.9) if values.any() else 1.0
     # Far states must not outweigh the rest. Rounding each value would make rounding errors count,
     # since some value always lies on a boundary, so a few random sums are rounded instead.

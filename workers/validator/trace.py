@@ -12,6 +12,8 @@ from torch.overrides import TorchFunctionMode
 
 from rewardsmith.envs.language.allowlist import FILENAME
 
+LARGEST = 1e18
+"""Learning squares returns, and the square of anything much larger overflows float32."""
 MAX_OPERATIONS = 4000
 """In one call. Far more than any formula needs, and far fewer than a loop over environments."""
 
@@ -75,7 +77,9 @@ class Trace(TorchFunctionMode):
         """The operation that first made the NaN or infinity which reaches the result in `row`."""
 
         def bad(tensor: Tensor) -> bool:
-            return not (tensor[row] if self.per_row(tensor) else tensor).isfinite().all()
+            return not (
+                (tensor[row] if self.per_row(tensor) else tensor).float().abs() < LARGEST
+            ).all()
 
         origin = None
         for operation in reversed(self.operations):

@@ -33,8 +33,11 @@ class Validator:
         with self._lock:
             if self._child is None or not self._child.alive:
                 self.close()
+                settings = self._store.settings
                 self._child = Child(
-                    "rewardsmith.workers.validator.probe", private=[self._store.settings.home]
+                    "rewardsmith.workers.validator.probe",
+                    writable=[settings.cache / "probe"],  # for its bytecode
+                    private=[settings.home],
                 )
             return self._child
 

@@ -1,0 +1,3 @@
+def reward(hand_pos, target_pos):
+    distance = (hand_pos - target_pos).norm(dim=-1)
+    return {"bonus": (distance < -1).float()}

@@ -1,0 +1,5 @@
+def reward(hand_pos, target_pos):
+    distance = (hand_pos - target_pos).norm(dim=-1)
+    while True:
+        pass
+    return {"near": -distance}
