@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Protocol
 
-from rewardsmith.service.routes.steering import _FIRST_SUBMITTED_SLOT as FIRST_SUBMITTED_SLOT
+from rewardsmith.service.views import FIRST_SUBMITTED_SLOT
 
 MISSING = "\N{EN DASH}"
 
