@@ -180,7 +180,7 @@ def test_a_long_way_to_a_rung_is_cut_into_equal_heats(store):
     job_id = add_job(store, EIGHT[:2], {"race": False})
     pace = Pace(steps_per_second=2 * 10 * 70 / lineup.HEAT_SECONDS)
     assert claim_heat(store, job_id, "me", "cpu", pace).updates == 40
-    assert (heat_length(5, 0.1), heat_length(5, 1e9)) == (1, 5)
+    assert [heat_length(5, float(updates)) for updates in ("0.1", "inf", "nan")] == [1, 5, 1]
 
 
 def test_the_least_recently_served_job_goes_first_unless_an_environment_is_open(store):
@@ -234,3 +234,14 @@ def test_private_caches_start_from_the_shared_one_and_are_bounded(store, monkeyp
         (copy / "kernel").write_text("changed")
     assert kernel.read_text() == "compiled"
     assert len(list(copy.parent.iterdir())) == 2
+
+
+def test_a_child_that_has_grown_is_replaced(store, shift, monkeypatch):
+    sizes = iter([3 << 30, 4 << 30, 5 << 30, 3 << 30])
+    monkeypatch.setattr(host.Child, "resident_bytes", property(lambda _: next(sizes)))
+    store.artifacts.write("in", b"")
+    order = {"env": env_of(store), "inputs": {"checkpoint": "in"}}
+    asked = [errands.request(store, "policy", order | {"outputs": name}) for name in "abcd"]
+    shift.work()
+    first, second, third, fourth = (errands.outcome(store, id)["pid"] for id in asked)
+    assert first == second == third != fourth

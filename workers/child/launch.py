@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 from concurrent.futures import Future
+from importlib.util import find_spec
 from pathlib import Path
 
 from rewardsmith.workers.child import main, notes
@@ -43,6 +44,8 @@ class Launch:
         """The end of what it has printed."""
 
         readable, writable, private = paths
+        for folder in writable:
+            folder.mkdir(parents=True, exist_ok=True)
         groups = (readable, [*writable, self._scratch], private)
         launch = {
             "parent": os.getpid(),
@@ -53,6 +56,9 @@ class Launch:
         }
         (self._scratch / main.LAUNCH_FILE).write_text(json.dumps(launch))
         started: Future[subprocess.Popen[bytes]] = Future()
+        if writable and not _is_compiled("torch"):
+            # uv installs no bytecode, and a child that cannot save any would compile at each start.
+            env = {"PYTHONPYCACHEPREFIX": str(writable[0] / "bytecode")} | env
         arguments = (module, _environment(self._scratch, cuda) | env, started)
         self._keeper = threading.Thread(target=self._keep, args=arguments, daemon=True)
         self._keeper.start()
@@ -101,6 +107,11 @@ class Launch:
             assert process.stdout is not None
             while chunk := process.stdout.read(1 << 16):
                 self.output = (self.output + chunk)[-_TAIL_BYTES:]
+
+
+def _is_compiled(package: str) -> bool:
+    spec = find_spec(package)
+    return not (spec and spec.cached) or Path(spec.cached).exists()
 
 
 def _environment(scratch: Path, cuda: bool) -> dict[str, str]:

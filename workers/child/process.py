@@ -50,7 +50,8 @@ def one_line(text: object, limit: int = 2000) -> str:
 class Child:
     """A process that serves `module.HANDLERS`, one call at a time. It starts in the background.
 
-    It may read `readable` except for what lies in `private`, and write `writable`.
+    It may read `readable` except for what lies in `private`, and write `writable`, the first
+    of which may also get the bytecode that the installer left out.
     """
 
     def __init__(

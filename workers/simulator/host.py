@@ -21,7 +21,7 @@ PROGRAM = "rewardsmith.workers.simulator.program"
 STALL_SECONDS = 300  # outside a reward
 REWARD_LIMITS = Limits(seconds=10, new_bytes=2 << 30)
 # Destroyed scenes leak. A child is replaced once it is past this size and has also grown by half
-# since it first trained, so that a job that simply is large does not restart it every time.
+# since its first calls, so that a job that simply is large does not restart it every time.
 RECYCLE_BYTES, RECYCLE_GROWTH = 2 << 30, 1.5
 
 
@@ -36,7 +36,7 @@ class Host:
         """The environment that the child has opened."""
         self.opened_at = 0.0
         self._child: Child | None = None
-        self._working_bytes: int | None = None
+        self._first_sizes: dict[str, int] = {}  # the child's, after each handler's first call
 
     def warm(self) -> None:
         """Have a child that imports Genesis now, before it is known what it will serve."""
@@ -80,13 +80,13 @@ class Host:
             if error.fault == "infrastructure" and not isinstance(error, Stopped):
                 self.close()  # it is in an unknown state
             raise
-        self._recycle_if_grown(trained=method == "train")
+        self._recycle_if_grown(method)
         return answer
 
     def close(self) -> None:
         if self._child:
             self._child.close()
-        self._child = self.env_key = self._working_bytes = None
+        self._child, self.env_key, self._first_sizes = None, None, {}
 
     def _start_for(self, env: ResolvedEnv) -> str | None:
         """Have an unused child that may read the environment's files. Returns their folder."""
@@ -127,12 +127,11 @@ class Host:
             cuda=self.device == "cuda",
         )
 
-    def _recycle_if_grown(self, trained: bool) -> None:
+    def _recycle_if_grown(self, method: str) -> None:
         assert self._child is not None
         resident = self._child.resident_bytes
-        if trained and self._working_bytes is None:
-            self._working_bytes = resident
-        if resident > max(RECYCLE_BYTES, RECYCLE_GROWTH * (self._working_bytes or resident)):
+        self._first_sizes.setdefault(method, resident)
+        if resident > max(RECYCLE_BYTES, RECYCLE_GROWTH * max(self._first_sizes.values())):
             self.close()
             self.warm()
 

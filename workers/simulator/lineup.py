@@ -117,7 +117,7 @@ def claim_heat(store: Store, job_id: str, worker_id: str, device: str, pace: Pac
 
 def heat_length(distance: int, affordable: float) -> int:
     """The updates in each of the fewest equal heats that cover `distance`."""
-    return math.ceil(distance / math.ceil(distance / max(affordable, 1)))
+    return math.ceil(distance / math.ceil(distance / max(1, min(affordable, distance))))
 
 
 def _updates_to_go(trial: Trial, rungs: list[int], training: Training) -> int:

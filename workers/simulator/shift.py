@@ -60,10 +60,12 @@ class Shift:
     def _run_heat(self) -> bool:
         host = self._host
         settling_in = time.monotonic() - host.opened_at < STAY_SECONDS
-        for job in waiting_jobs(self._store, host.device, host.env_key if settling_in else None):
+        jobs = waiting_jobs(self._store, host.device, host.env_key if settling_in else None)
+        for job in jobs:
             pace = self._pace(job.id)
             if heat := claim_heat(self._store, job.id, self._worker_id, host.device, pace):
-                if heat.leaves_work:  # one message rouses one worker, which rouses the next
+                # One message rouses one worker, which rouses the next.
+                if heat.leaves_work or len(jobs) > 1:
                     wake(self._store.settings, "simulate", job.id)
                 self._show(job.id)
                 with job_context(job.id):
@@ -110,7 +112,7 @@ class Shift:
 
     def _preflight(self, errand: Errand) -> Json:
         with self._store.read() as session:
-            peers = len(live_simulators(session, self._store)) - 1
+            peers = max(1, len(live_simulators(session, self._store)) - 1)  # one may be starting
         for _ in range(min(peers, PEERS_TO_PREPARE) if errand.job_id else 0):
             wake(self._store.settings, "simulate", errand.job_id)
         result, blobs = self._call(errand, errand.request, {})
