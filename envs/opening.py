@@ -1,5 +1,6 @@
 """Starting Genesis, and building the environment that a job names."""
 
+import os
 from pathlib import Path
 
 import genesis as gs
@@ -31,4 +32,10 @@ def open_environment(env: ResolvedEnv, folder: Path | None, num_envs: int) -> En
 
 def save_kernels() -> None:
     """Write compiled kernels to the cache now. Genesis does so only on a clean exit."""
-    quadrants_runtime.get_runtime().prog.dump_cache_data_to_disk()
+    # Dumping frees kernels that are still in use, so a copy of the process does it.
+    if not (copy := os.fork()):
+        try:
+            quadrants_runtime.get_runtime().prog.dump_cache_data_to_disk()
+        finally:
+            os._exit(0)
+    os.waitpid(copy, 0)

@@ -5,7 +5,7 @@ about: >-
 task: Walk forward at the commanded speed.
 dt: 0.02
 episode_seconds: 10
-physics: {substeps: 2, max_contact_pairs: 20}
+physics: {substeps: 1, max_contact_pairs: 20}
 
 entities:
   ground: {plane: true}

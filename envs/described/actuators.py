@@ -1,10 +1,10 @@
 """Turning actions into joint targets, forces and thrust."""
 
-import genesis as gs
+import math
+
 import torch
 from torch import Tensor
 
-from rewardsmith.core.errors import InputError
 from rewardsmith.core.schemas.environment import Control, PerJoint
 from rewardsmith.envs.described.world import World
 
@@ -27,6 +27,8 @@ class JointDrive:
             return world.tensor(values).expand(len(joints)).contiguous()
 
         self._scale = per_joint(control.scale)
+        if control.centre is not None:
+            self._default = per_joint(control.centre)
         if control.kp is not None:
             self._solver.set_dofs_kp(per_joint(control.kp), self._dofs)
         if control.kd is not None:
@@ -58,30 +60,43 @@ class Rotors:
     """Propellers whose thrust grows with the square of their speed. Action 0 hovers."""
 
     def __init__(self, world: World, control: Control) -> None:
-        entity = world.entities[control.entity]
-        if entity.base_link.is_fixed:
-            raise InputError(f"entity {control.entity} has rotors, so its base must not be fixed")
-        count = len(control.rotors)
+        self._world = world
         self.names = [f"rotor at {list(position)}" for position in control.rotors]
-        self._solver = world.solver
-        self._base = torch.tensor([entity.base_link_idx], dtype=gs.tc_int, device=world.device)
+        first = world.free_joint(control.entity, "rotors").dof_start
+        self._dofs = slice(first, first + 6)
+        self._base = (world.link(control.entity, None),)
         self._scale = world.tensor(control.scale)
 
-        weight = float(entity.get_mass()) * world.tensor(world.description.physics.gravity).norm()
+        mass = float(world.entities[control.entity].get_mass())
+        share = mass * math.hypot(*world.description.physics.gravity) / len(control.rotors)
         x, y, _ = world.tensor(control.rotors).T
-        yaw = world.tensor(control.yaw_torque).expand(count)
-        # (rotors, 3) each: what a rotor at hover speed exerts, in the base's frame.
-        self._force = world.tensor([0, 0, 1]).expand(count, 3) * weight / count
-        self._torque = torch.stack([y, -x, yaw], dim=1) * weight / count
+        yaw = world.tensor(control.yaw_torque).expand_as(x)
+        # (rotors, 4): each one's thrust, and its torque in the base's frame, at hover speed.
+        self._at_hover = torch.stack([torch.ones_like(x), y, -x, yaw], dim=1) * share
 
     def restart(self, qpos: Tensor, mask: Tensor) -> None:
         """Rotors carry nothing over from one episode to the next."""
 
     def apply(self, action: Tensor) -> None:
-        thrust = (1 + action * self._scale).clamp_(min=0).square_()
-        force, torque = (thrust @ self._force)[:, None], (thrust @ self._torque)[:, None]
-        self._solver.apply_links_external_wrench(force, torque, self._base, local=True)
+        exerted = (1 + action * self._scale).clamp_(min=0).square_() @ self._at_hover
+        # A free joint takes its force in the world's frame and its torque in the body's.
+        force = self._world.rotation(self._base)[:, 0, :, 2] * exerted[:, :1]
+        self._world.solver.control_dofs_force(torch.cat([force, exerted[:, 1:]], 1), self._dofs)
+
+
+class PlanarDrive(JointDrive):
+    """A wheeled base, as x, y and yaw joints that move only along its heading."""
+
+    def __init__(self, world: World, control: Control) -> None:
+        super().__init__(world, control.model_copy(update={"mode": "velocity"}))
+        self.names = ["forward", "turn left"]
+
+    def apply(self, action: Tensor) -> None:
+        (forward, turn), yaw = action.T, self._solver.get_qpos(self._qs)[:, 2]
+        super().apply(torch.stack([forward * yaw.cos(), forward * yaw.sin(), turn], dim=1))
 
 
 def build_actuator(world: World, control: Control) -> JointDrive | Rotors:
-    return Rotors(world, control) if control.mode == "rotors" else JointDrive(world, control)
+    if control.mode == "rotors":
+        return Rotors(world, control)
+    return (PlanarDrive if control.mode == "drive" else JointDrive)(world, control)

@@ -50,6 +50,7 @@ class DescribedEnvironment:
             "failed": self._nobody,
         }
 
+    @torch.inference_mode()
     def reset(self, seeds: list[int], wanted: Collection[str], stagger: bool = False) -> Tensor:
         self._wanted = list(wanted)
         observed = {name for formula in self._observed for name in formula.names}
@@ -73,6 +74,7 @@ class DescribedEnvironment:
             self._deadline -= group * (self.horizon // _STAGGER_GROUPS)
         return self._observe(frame)
 
+    @torch.inference_mode()
     def step(self, action: Tensor) -> Step:
         action = action.clamp(-1, 1)
         shares = action.split(self._action_widths, dim=1)

@@ -8,7 +8,6 @@ from torch import Tensor
 from rewardsmith.core.errors import InputError
 from rewardsmith.core.schemas.environment import Annotation, Variable
 from rewardsmith.envs.described.world import World
-from rewardsmith.envs.language.helpers import quat_rotate, quat_rotate_inverse
 
 Read = Callable[[], Tensor]
 _CONTACT_NEWTONS = 0.1
@@ -39,7 +38,7 @@ def build_reading(world: World, variable: Variable) -> tuple[Read, Annotation]:
         chosen, frame = names, ""
     else:
         links = variable.link if isinstance(variable.link, list) else [variable.link]
-        read = _links(world, variable, [world.link(variable.entity, link) for link in links])
+        read = _links(world, variable, tuple(world.link(variable.entity, n) for n in links))
         chosen = variable.link or ""
         frame = "body" if variable.read == "gravity" or _in_body(variable) else "world"
 
@@ -77,36 +76,28 @@ def _joints(world: World, variable: Variable, names: list[str]) -> Read:
     return reads[variable.read]
 
 
-def _links(world: World, variable: Variable, indices: list[int]) -> Read:
+def _links(world: World, variable: Variable, indices: tuple[int, ...]) -> Read:
     """Reads (N, links, ...)."""
     solver, links = world.solver, world.index(indices)
     entity = world.entities[variable.entity]
     own_links = world.index([index - entity.link_start for index in indices])
-    down = world.tensor([0, 0, -1]).expand(world.num_envs, len(indices), 3)
-
-    def quat() -> Tensor:
-        return solver.get_links_quat(links)  # type: ignore[no-any-return]
-
-    def force() -> Tensor:
-        return entity.get_links_net_contact_force()[:, own_links]  # type: ignore[no-any-return]
-
     reads: dict[str | None, Read] = {
         "pos": lambda: solver.get_links_pos(links),
-        "quat": quat,
+        "quat": lambda: solver.get_links_quat(links),
         "lin_vel": lambda: solver.get_links_vel(links),
         "ang_vel": lambda: solver.get_links_ang(links),
-        "gravity": lambda: down,
-        "contact_force": force,
-        "contact": lambda: force().square().sum(dim=-1) > _CONTACT_NEWTONS**2,
+        "gravity": lambda: -world.rotation(indices)[..., 2, :],
+        "contact_force": lambda: entity.get_links_net_contact_force()[:, own_links],
+        "contact": lambda: reads["contact_force"]().square().sum(dim=-1) > _CONTACT_NEWTONS**2,
     }
     if variable.offset:
-        offset = world.tensor(variable.offset).expand_as(down)
-        reads["pos"] = lambda: solver.get_links_pos(links) + quat_rotate(quat(), offset)
+        offset = world.tensor(variable.offset)
+        reads["pos"] = lambda: solver.get_links_pos(links) + world.rotation(indices) @ offset
         reads["lin_vel"] = lambda: (
             solver.get_links_vel(links)
-            + torch.linalg.cross(solver.get_links_ang(links), quat_rotate(quat(), offset))
+            + torch.linalg.cross(solver.get_links_ang(links), world.rotation(indices) @ offset)
         )
-    in_world = reads[variable.read]
-    if _in_body(variable) or variable.read == "gravity":
-        return lambda: quat_rotate_inverse(quat(), in_world())
-    return in_world
+    read = reads[variable.read]
+    if _in_body(variable) and variable.read != "gravity":
+        return lambda: (read()[..., None] * world.rotation(indices)).sum(dim=-2)
+    return read

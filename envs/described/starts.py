@@ -49,10 +49,7 @@ class Starts:
         return formula
 
     def _base(self, name: str) -> int:
-        for joint in self._world.entities[name].joints:
-            if joint.n_qs == 7:
-                return int(joint.q_start)
-        raise InputError(f"entity {name} has a fixed base: place it with pos, and not with start")
+        return int(self._world.free_joint(name, "a start pos or euler").q_start)
 
 
 def _columns(value: Tensor, width: int) -> Tensor:

@@ -1,6 +1,7 @@
 """The Genesis scene of a description, with its links and joints found by name."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,11 @@ from torch import Tensor
 
 from rewardsmith.core.errors import InputError, unknown_name
 from rewardsmith.core.schemas.environment import Description, Entity
+from rewardsmith.envs.divergence import diverged
+from rewardsmith.envs.language.helpers import quat_mul
 from rewardsmith.envs.robots.files import prepare
 
 Index = slice | Tensor
-# Past this joint speed the simulation has diverged, even if it is still finite.
-_DIVERGED_SPEED = 1e4
 
 
 class World:
@@ -43,6 +44,9 @@ class World:
         self.scene.build(n_envs=num_envs)
         self.solver = self.scene.rigid_solver
         self.limits = torch.stack(self.solver.get_dofs_limit(), dim=1)  # (dofs, 2): low, high
+        self._quat_products_to_matrix = _quat_products_to_matrix(self.device)
+        self._indices: dict[tuple[int, ...], Index] = {}
+        self._rotations: dict[tuple[int, ...], Tensor] = {}
         self.default_qpos = self._default_qpos()
 
     def link(self, entity: str, name: str | None) -> int:
@@ -63,26 +67,48 @@ class World:
         controls = self.description.control
         return [name for control in controls if control.entity == entity for name in control.joints]
 
-    def index(self, positions: list[int]) -> Index:
+    def index(self, positions: Sequence[int]) -> Index:
         """An index for the solver's arrays: a slice where possible, which Genesis reads faster."""
-        if positions == list(range(positions[0], positions[-1] + 1)):
-            return slice(positions[0], positions[-1] + 1)
-        return torch.tensor(positions, device=self.device)
+        key = tuple(positions)
+        if key not in self._indices:
+            span = range(key[0], key[-1] + 1)
+            self._indices[key] = (
+                slice(span.start, span.stop)
+                if key == tuple(span)
+                else torch.tensor(key, device=self.device)
+            )
+        return self._indices[key]
+
+    def free_joint(self, entity: str, purpose: str) -> Any:
+        for joint in self.entities[entity].joints:
+            if joint.n_qs == 7:
+                return joint
+        raise InputError(f"entity {entity} has a fixed base, so it cannot have {purpose}")
 
     def tensor(self, values: Any) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device)
 
+    def rotation(self, links: tuple[int, ...]) -> Tensor:
+        """(N, links, 3, 3): body to world. Many readings share it, so it is computed once."""
+        if links not in self._rotations:
+            quat = self.solver.get_links_quat(self.index(links))
+            products = (quat[..., None] * quat[..., None, :]).flatten(-2)
+            self._rotations[links] = (products @ self._quat_products_to_matrix).unflatten(
+                -1, (3, 3)
+            )
+        return self._rotations[links]
+
     def step(self) -> Tensor:
         """Advance by `dt`. Returns (N,) bool: the environments whose physics diverged."""
         self.scene.step(update_visualizer=False)
-        sane = self.solver.get_dofs_velocity().abs().amax(dim=1) < _DIVERGED_SPEED
-        broken: Tensor = self.solver.get_error_envs_mask() | ~sane
-        return broken
+        self._rotations.clear()
+        return diverged(self.solver)
 
     def place(self, qpos: Tensor, mask: Tensor) -> None:
         """Put the masked environments, (N,) bool, at rest at `qpos`, (N, Q)."""
         self.solver.set_dofs_velocity(None, envs_idx=mask, skip_forward=True)
         self.solver.set_qpos(qpos, envs_idx=mask)
+        self._rotations.clear()
 
     def _add(self, name: str, folder: Path | None) -> Any:
         entity = self.description.entities[name]
@@ -150,3 +176,11 @@ class World:
                     )
                 qpos[joint.q_start] = position
         return qpos
+
+
+def _quat_products_to_matrix(device: torch.device) -> Tensor:
+    """(16, 9). A rotation matrix is linear in the products of its quaternion's components."""
+    units = torch.eye(4, device=device)
+    conjugates = torch.cat([units[:1], -units[1:]])
+    turned = quat_mul(quat_mul(units[:, None, None], units[1:]), conjugates[:, None])
+    return turned[..., 1:].mT.reshape(16, 9)

@@ -21,9 +21,6 @@ from rewardsmith.workers.training.scoring import Scorer
 # Episodes recorded for each of zero, white-noise and smooth random actions.
 _EPISODES = 40
 _TOLERATED_DIVERGENCE = 0.05
-# Past these sizes a scene gets no faster per environment.
-_ENVS_PER_SCENE = {"cpu": 1000, "cuda": 32_768}
-_MAX_LANES = 16
 _LEARNER_FLOPS = {"cpu": 4e10, "cuda": 5e12}
 
 
@@ -54,7 +51,6 @@ def measure(scenes: Scenes, request: PreflightRequest) -> tuple[Preflight, Recor
         warnings += _check_metric(request.metric, recording, zero_score)
 
     observations = steps[0].observation.shape[1]
-    lanes = min(max(_ENVS_PER_SCENE[device] // training.envs, 1), _MAX_LANES)
     learning = _learning_flops(training, observations) / _LEARNER_FLOPS[device]
     preflight = Preflight(
         variables=[_measured(name, env, recording) for name in env.annotations],
@@ -69,7 +65,7 @@ def measure(scenes: Scenes, request: PreflightRequest) -> tuple[Preflight, Recor
         random_score=random_score,
         device=device,
         training=training,
-        lanes=min(lanes, (resolved.python_class and resolved.python_class.lanes) or lanes),
+        lanes=scenes.most_lanes(training),
         steps_per_second=speed,
         training_seconds=training.steps * (1 / speed + learning),
         warnings=warnings,

@@ -7,6 +7,7 @@ import torch
 
 from rewardsmith.core.schemas.environment import ResolvedEnv
 from rewardsmith.core.schemas.heat import HeatRequest
+from rewardsmith.core.schemas.job import Training
 from rewardsmith.core.schemas.preflight import PreflightRequest
 from rewardsmith.workers.simulator.policy_export import export_policy
 from rewardsmith.workers.simulator.preflight import measure
@@ -31,6 +32,14 @@ def preflight(payload: Payload, _: Blobs) -> tuple[Payload, Blobs]:
     return measured.model_dump(), {"states": recording.to_bytes()}
 
 
+def prepare(payload: Payload, _: Blobs) -> tuple[Payload, Blobs]:
+    """Build the scene that the first heat is likely to need."""
+    training = Training.model_validate(payload["training"])
+    SCENES.environment(min(payload["lanes"], SCENES.most_lanes(training)) * training.envs)
+    return {}, {}
+
+
+@torch.inference_mode()
 def train(payload: Payload, blobs: Blobs) -> tuple[Payload, Blobs]:
     request = HeatRequest.model_validate(payload)
     names = [f"checkpoint-{lane}" for lane in range(len(request.lanes))]
@@ -44,6 +53,7 @@ def train(payload: Payload, blobs: Blobs) -> tuple[Payload, Blobs]:
 HANDLERS = {
     "open": open_env,
     "preflight": preflight,
+    "prepare": prepare,
     "train": train,
     "replay": replay,
     "policy": export_policy,

@@ -83,8 +83,11 @@ class Control(Input):
     """What a run of consecutive actions drives."""
 
     entity: Name = "robot"
-    mode: Annotated[Literal["position", "position_delta", "velocity", "force", "rotors"], AnyCase]
-    """`position` offsets the default pose; `position_delta` moves the last target."""
+    mode: Annotated[
+        Literal["position", "position_delta", "velocity", "force", "rotors", "drive"], AnyCase
+    ]
+    """`position` offsets the default pose; `position_delta` moves the last target. `drive` turns
+    two actions, forward and turn, into the speeds of a planar base's x, y and yaw joints."""
     joints: list[str] = []
     """The driven joints, in action order."""
     rotors: list[Vector] = []
@@ -93,6 +96,8 @@ class Control(Input):
     """For `rotors`: torque about z per newton of thrust, signed by the direction of spin."""
     scale: PerJoint = 1.0
     """What an action of 1 means. For `rotors`, the fraction added to the hover speed."""
+    centre: PerJoint | None = None
+    """For `position`: the target at action 0. Default: the pose."""
     kp: PerJoint | None = None
     kd: PerJoint | None = None
     force_limit: PerJoint | None = None
@@ -104,7 +109,9 @@ class Control(Input):
         kind, driven = ("rotors", self.rotors) if self.mode == "rotors" else ("joints", self.joints)
         if not driven:
             raise ValueError(f"{kind} must not be empty")
-        for field in ("scale", "kp", "kd", "force_limit", "yaw_torque"):
+        if self.mode == "drive" and len(driven) != 3:
+            raise ValueError("drive needs three joints: x, y and yaw")
+        for field in ("scale", "centre", "kp", "kd", "force_limit", "yaw_torque"):
             values = getattr(self, field)
             if isinstance(values, list) and len(values) != len(driven):
                 raise ValueError(f"{field} has {len(values)} values for {len(driven)} {kind}")
