@@ -11,13 +11,13 @@ from rewardsmith.core.errors import RewardError, unknown_name
 from rewardsmith.envs.language.outline import UNPARSABLE
 from rewardsmith.prompts.desk import Unreadable
 from rewardsmith.prompts.motion.body import Body
-from rewardsmith.prompts.motion.primitives import Motion
+from rewardsmith.prompts.motion.primitives import Motion, Term
 from rewardsmith.prompts.render import one_line, render
 
 MAX_CHARACTERS = 8000
 _BLOCK = re.compile(r"^[ \t]*```[^\n`]*\n(.*?)(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
 _FINITE = ConfigDict(allow_inf_nan=False)
-_SMOOTHNESS = {"smoothness": "0.05 * torch.exp(-(action - prev_action).square().mean(dim=-1))"}
+_SMOOTHNESS = Term(0.05, "torch.exp(-(action - prev_action).square().mean(dim=-1))", True)
 
 
 def _calls_in(reply: str) -> str:
@@ -50,16 +50,18 @@ def compile_calls(body: Body, reply: str) -> str:
         except RewardError as error:
             raise Unreadable(calls, statement.lineno, str(error)) from None
         groups.append((source, dict(list(motion.terms.items())[before:])))
-    if not motion.terms:
-        raise Unreadable(calls, None, "no call sets a target; write one call a line")
-    groups.append(("part of every motion", _SMOOTHNESS))
+    main_weight = sum(term.weight for term in motion.terms.values() if not term.secondary)
+    if not main_weight:
+        raise Unreadable(calls, None, "no call sets a main aim; write one that is not secondary")
+    groups.append(("part of every motion", {"smoothness": _SMOOTHNESS}))
 
-    values = [motion.gait, *(value for _, terms in groups for value in terms.values())]
+    values = [motion.gait, *(term.value for _, terms in groups for term in terms.values())]
     words = set(re.findall(r"(?<![.\w])\w+", " ".join(values)))
     offered = [*body.variables, *(f"prev_{name}" for name in body.variables), "dt", "memory"]
     return render(
         "l2r/reward.j2",
         groups=groups,
+        main_weight=main_weight,
         gait=motion.gait,
         uses_closeness="closeness" in words,
         parameters=[name for name in offered if name in words],

@@ -4,9 +4,10 @@ The primitives' docstrings are the model's manual. Every term is positive, so go
 pays more than failing.
 """
 
+import math
 import re
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
@@ -18,12 +19,19 @@ Target = float | str
 SECONDARY_WEIGHT = 0.2
 
 
+class Term(NamedTuple):
+    weight: float
+    value: str
+    """Code that gives about 1 when the aim is met."""
+    secondary: bool = False
+
+
 class Motion:
     """The reward terms that a series of calls has asked for."""
 
     def __init__(self, body: Body) -> None:
         self._body = body
-        self.terms: dict[str, str] = {}
+        self.terms: dict[str, Term] = {}
         self.gait = ""
         """The arguments of the compiled code's `gait` helper, once stepping is set."""
 
@@ -68,7 +76,11 @@ class Motion:
             if target is None:
                 continue
             error = f"{self._torso(kind, name)}[:, {axis}] - {self._target(target, [])}"
-            self._near(name, f"wrap_angle({error})" if kind == "quat" else error, tolerance, weight)
+            error = f"wrap_angle({error})" if kind == "quat" else error
+            reach = math.pi if name == "heading" else 6 * tolerance
+            if isinstance(target, float) and kind != "pos":
+                reach = max(reach, 1.5 * abs(target))
+            self._add(name, _closeness(error, tolerance, reach), weight)
 
     def set_stepping(
         self,
@@ -89,17 +101,19 @@ class Motion:
             f"{contacts}[:, {feet}], prev_{contacts}[:, {feet}], memory, dt, "
             f"{frequency}, {air_ratio}, {[phase % 1 for phase in phases.values()]}"
         )
-        self._add("step_timing", 0.5, "step_timing.mean(dim=-1)")
-        self._add("step_order", 1.5, "step_timing.mean(dim=-1) * step_order")
+        self._add("step_timing", "step_timing.mean(dim=-1)", 0.5)
+        self._add("step_order", "step_timing.mean(dim=-1) * step_order", 1.5)
         if lift and self._body.foot_positions:
             raised = f"({self._body.foot_positions}[:, {feet}, 2] / {lift}).clamp(0, 1)"
             swinging = f"step_timing * ~{contacts}[:, {feet}]"
-            self._add("step_lift", 1.0, f"({raised} * {swinging}).mean(dim=-1)")
+            self._add("step_lift", f"({raised} * {swinging}).mean(dim=-1)", 1.0)
 
     def set_foot(self, foot: str, height: float) -> None:
         """Keep one foot at a steady height above the ground; 0 plants it."""
         error = f"{self._body.foot_positions}[:, {self._foot(foot)}, 2] - {height}"
-        self._near(f"{foot}_height", error, 0.04, 1.0 if height > 0 else SECONDARY_WEIGHT)
+        self._add(
+            f"{foot}_height", _closeness(error, 0.04, 0.2 + abs(height)), secondary=height <= 0
+        )
 
     def bring_together(
         self, point: str, other: str, within: Positive = 0.05, secondary: bool = False
@@ -126,7 +140,7 @@ class Motion:
         for axis, (name, angle) in enumerate({"roll": roll, "pitch": pitch, "yaw": yaw}.items()):
             if angle is not None:
                 error = f"wrap_angle(quat_to_euler({frame})[:, {axis}] - {angle})"
-                self._near(f"{frame}_{name}", error, 0.3, SECONDARY_WEIGHT)
+                self._add(f"{frame}_{name}", _closeness(error, 0.3, math.pi), 0.3)
 
     def hold(
         self,
@@ -147,12 +161,12 @@ class Motion:
     def maximize(self, quantity: str, secondary: bool = False) -> None:
         """Make a single-valued quantity as large as possible."""
         scaled = self._scaled(quantity)
-        self._add(f"more_{quantity}", _weight(secondary), f"(1 + {scaled}).clamp(min=0)")
+        self._add(f"more_{quantity}", f"(1 + {scaled}).clamp(min=0)", secondary=secondary)
 
     def minimize(self, quantity: str, secondary: bool = False) -> None:
         """Make a single-valued quantity as small as possible."""
         scaled = self._scaled(quantity)
-        self._add(f"less_{quantity}", _weight(secondary), f"(1 - torch.tanh({scaled}))")
+        self._add(f"less_{quantity}", f"(1 - torch.tanh({scaled}))", secondary=secondary)
 
     def _match(
         self, path: str, target: Target | list[float], within: float | None, secondary: bool
@@ -162,11 +176,16 @@ class Motion:
         if goal == quantity.code:
             raise RewardError(f"{path!r} always equals itself; name two different quantities")
         error = f"{quantity.code} - {goal}"
-        if quantity.variable.unit == "rad":
-            error = f"wrap_angle({error})"
+        # The largest error that an untrained policy makes.
+        variable, reach = quantity.variable, quantity.span
+        if isinstance(target, float):
+            reach = max(abs(target - variable.low), abs(target - variable.high)) or reach
+        if variable.unit == "rad":
+            error, reach = f"wrap_angle({error})", min(reach, math.pi)
         if quantity.shape:
             error = f"({error}){'.flatten(1)' if len(quantity.shape) > 1 else ''}.norm(dim=-1)"
-        self._near(path, error, within or quantity.span / 10, _weight(secondary))
+            reach *= math.sqrt(math.prod(quantity.shape))
+        self._add(path, _closeness(error, within or reach / 10, reach), secondary=secondary)
 
     def _target(self, target: Target | list[float], shape: list[int]) -> str:
         if isinstance(target, str):
@@ -207,18 +226,16 @@ class Motion:
             raise RewardError(unknown_name("foot", foot, self._body.feet))
         return feet[foot]
 
-    def _near(self, name: str, error: str, tolerance: float, weight: float) -> None:
-        self._add(name, weight, f"closeness({error.removesuffix(' - 0.0')}, {tolerance:.3g})")
-
-    def _add(self, name: str, weight: float, value: str) -> None:
+    def _add(self, name: str, value: str, weight: float = 1.0, secondary: bool = False) -> None:
         name = re.sub(r"\W+", "_", name).strip("_")
         while name in self.terms:
             name += "_again"
-        self.terms[name] = value if weight == 1 else f"{weight} * {value}"
+        self.terms[name] = Term(SECONDARY_WEIGHT if secondary else weight, value, secondary)
 
 
-def _weight(secondary: bool) -> float:
-    return SECONDARY_WEIGHT if secondary else 1.0
+def _closeness(error: str, tolerance: float, reach: float) -> str:
+    error = re.sub(r" - 0\.0(?=\)|$)", "", error)
+    return f"closeness({error}, {tolerance:.3g}, {reach:.3g})"
 
 
 def _values(shape: list[int]) -> str:

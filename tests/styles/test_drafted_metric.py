@@ -38,4 +38,4 @@ def test_a_metric_is_drafted_repaired_and_used_to_the_end_of_a_job(stack):
     assert "cart_pos > 0.5" in asked["descriptor"]
     assert "pole_angle.abs() < 0.2" not in "".join(asked.values())
     assert job["metric_drafted"] and job["metric"]["expr"] == "cart_pos > 0.5"
-    assert "closeness(cart_pos - 1.0, 0.5)" in job["best"]["code"]
+    assert "closeness(cart_pos - 1.0, 0.5, " in job["best"]["code"]

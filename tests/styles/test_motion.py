@@ -43,6 +43,17 @@ def test_holding_an_angle_pays_most_at_the_target_and_wraps():
     assert paid.argsort(descending=True).tolist() == [0, 1, 2, 3]
 
 
+def test_secondary_aims_do_not_pay_for_doing_nothing():
+    calls = (
+        "hold(pole_angle, 0)\nhold(pole_vel, 0, secondary=True)\nhold(cart_pos, 0, secondary=True)"
+    )
+    reward = Reward(compile_calls(Body(brief_for("cartpole-swingup")), calls))
+    hanging_and_swinging = {"pole_angle": [3.14, 1.6], "pole_vel": [0, 2.0], "cart_pos": [0, 1.0]}
+    variables = {name: torch.tensor(values) for name, values in hanging_and_swinging.items()}
+    paid, _ = reward(variables | dict.fromkeys(["action", "prev_action"], torch.zeros(2, 1)), 0.02)
+    assert paid[1] > 5 * paid[0]
+
+
 @pytest.mark.parametrize("asked", GAITS)
 def test_stepping_pays_most_for_the_asked_gait_at_the_asked_frequency(asked):
     phases = dict(zip(["FL", "FR", "RL", "RR"], GAITS[asked], strict=True))
@@ -74,7 +85,7 @@ def test_stepping_pays_most_for_the_asked_gait_at_the_asked_frequency(asked):
         ("hold('time', math.pi / 2)", 1, "not formulas"),
         ("set_stepping(2, 0.5, {'FX': 0})", 1, "unknown foot"),
         ("for foot in feet: set_foot(foot, 0)", 1, "only calls"),
-        ("set_torso()", None, "no call sets a target"),
+        ("set_torso()", None, "no call sets a main aim"),
         ("The robot should walk.", 1, "not Python"),
     ],
 )
