@@ -138,7 +138,10 @@ def _hacking(evidence: Evidence) -> Found:
         )
         rises = {name: value - start.terms.get(name, 0) for name, value in curve[-1].terms.items()}
         term = max(rises, key=rises.__getitem__, default="total")
-        why = f"Term {term!r} gained most" if rises.get(term, 0) > 0 else "Episode length did it"
+        why = f"Term {term!r} gained most"
+        first, last = start.episode_seconds, curve[-1].episode_seconds
+        if evidence.preflight.failures and not first / 2 < last < first * 2:
+            why = f"It gained as episodes went from {first:.2g} s to {last:.2g} s"
         yield "reward-hacking", f"{seen} {why}; make the gain impossible without doing the task."
 
 

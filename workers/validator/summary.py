@@ -4,7 +4,6 @@ import ast
 import hashlib
 
 import torch
-from torch import Tensor
 
 from rewardsmith.workers.validator.run import Run
 from rewardsmith.workers.validator.states import States
