@@ -1,5 +1,6 @@
 """The API's process. It inherits a socket, so callers can connect before it has started."""
 
+import gc
 import socket
 import sys
 from types import FrameType
@@ -14,6 +15,10 @@ from rewardsmith.service.app import create_app
 def serve(settings: Settings, listener: socket.socket) -> None:
     configure_logging(settings)
     app = create_app(settings)
+    # Spare every later collection, and the exit, a walk through all that was imported.
+    gc.freeze()
+    # asyncio sets this only on sockets that it made. Without it, each response waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     class Server(uvicorn.Server):
         def handle_exit(self, sig: int, frame: FrameType | None) -> None:

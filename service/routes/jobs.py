@@ -74,8 +74,9 @@ def delete_job(job_id: str, store: StoreDep) -> None:
         job = locked_job(session, job_id)
         if job.status == "running":
             raise HTTPException(409, f"job {job_id} is running; cancel it first")
-        # A preflight serves every job on the same environment.
-        session.execute(delete(Errand).where(Errand.job_id == job_id, Errand.kind != "preflight"))
+        # Another job may be waiting for the same preflight or check. Those expire by themselves.
+        own = Errand.kind.not_in(["preflight", "check"])
+        session.execute(delete(Errand).where(Errand.job_id == job_id, own))
         session.delete(job)
     store.artifacts.delete(f"jobs/{job_id}")
 

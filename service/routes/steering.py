@@ -19,7 +19,6 @@ from rewardsmith.service.dependencies import StoreDep, find, locked_job
 from rewardsmith.service.pages import Page, PagingDep
 
 router = APIRouter(tags=["steering"])
-_FIRST_SUBMITTED_SLOT = views.FIRST_SUBMITTED_SLOT
 
 
 class Resumption(Input):

@@ -16,6 +16,7 @@ def cli(stack, tmp_path):
         result = run_cli(stack.home, *arguments, cwd=tmp_path, **options)
         assert result.returncode == status, result.stderr
         assert "Traceback" not in result.stderr
+        assert result.stdout or "--json" not in arguments, result.stderr
         return json.loads(result.stdout) if "--json" in arguments else result.stdout
 
     return call
@@ -86,6 +87,7 @@ def test_a_round_in_which_every_candidate_fails_ends_with_its_cause(stack, tmp_p
     result = run_cli(stack.home, "run", tmp_path / "job.json", cwd=tmp_path)
     assert result.returncode == 1
     assert result.stderr.splitlines()[-1].startswith("error: ")
+    assert "'pol'" in result.stderr.splitlines()[-1]
     assert "Traceback" not in result.stderr
 
 

@@ -75,15 +75,15 @@ def test_the_log_names_the_job_and_never_the_token(server, visitor):
 
 
 def test_keys_and_passwords_are_masked_in_messages_and_tracebacks():
-    key, url = "sk-not-a-real-key", "postgresql://lab:p%40ssword@db/lab"
-    error = ValueError(f"{url} refused p@ssword")
+    key, url = "sk-not-a-real-key", "postgresql://lab:p%40s[s/word@db/lab"
+    error = ValueError("db refused p@s[s/word")
     record = logging.makeLogRecord({"msg": f"sent {key}", "exc_info": (ValueError, error, None)})
     record.levelname = "ERROR"
     with job_context("job-1"):
         line = JsonFormatter(Settings(anthropic_api_key=key, database_url=url)).format(record)
     fields = json.loads(line)
     assert (fields["message"], fields["job_id"]) == ("sent ***", "job-1")
-    assert fields["exception"] == "ValueError: postgresql://lab:***@db/lab refused ***"
+    assert fields["exception"] == "ValueError: db refused ***"
 
 
 def test_simultaneous_first_starts_agree_on_a_private_token(tmp_path):

@@ -1,7 +1,5 @@
 from contextlib import ExitStack
 
-import psutil
-
 
 def stream(server, job_id, **headers):
     return server.client.sse(f"/api/v1/jobs/{job_id}/events", headers=headers)
@@ -23,10 +21,8 @@ def test_events_arrive_live_and_resume_after_the_last_id(server):
         assert list(source) == [second, last]
 
 
-def test_many_streams_hold_no_threads_and_each_hears_its_own_job(server):
+def test_more_streams_than_the_servers_40_threads_each_hear_their_own_job(server):
     jobs = [server.submit(), server.submit()]
-    process = psutil.Process(server.process.pid)
-    before = process.num_threads()
     with ExitStack() as opened:
         streams = []
         for index in range(60):
@@ -37,8 +33,6 @@ def test_many_streams_hold_no_threads_and_each_hears_its_own_job(server):
             assert next(e for e in events if e.event == "feedback").json() == {
                 "text": jobs[index % 2]
             }
-        # Idle pool threads linger, but fewer than the pool's 40, and so fewer than the streams.
-        assert process.num_threads() - before <= 40
 
 
 def test_a_stream_ends_when_its_job_is_deleted(server):

@@ -23,7 +23,8 @@ def check(
             try:
                 response = client.worked("POST", "/checks", {}, json=order | {"code": text})
             except InputError as error:
-                raise InputError(str(error).replace("code: ", f"{file}: ", 1)) from None
+                field, _, cause = str(error).partition(": ")
+                raise (InputError(f"{file}: {cause}") if field == "code" else error) from None
             results.append({"file": file} | response.json())
             if not as_json:
                 _write_findings(results[-1])

@@ -2,11 +2,12 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from pydantic import SecretStr
 
@@ -14,6 +15,7 @@ from rewardsmith.core.settings import Settings
 
 _JOB_ID: ContextVar[str | None] = ContextVar("job_id", default=None)
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"}
+_PASSWORD_IN_URL = re.compile(r"://[^:/\n]*:(.+)@")
 # Masking a placeholder key such as "x" would shred every message.
 _SHORTEST_SECRET = 6
 
@@ -31,9 +33,8 @@ def job_context(job_id: str | None) -> Iterator[None]:
 def redact(text: str, settings: Settings) -> str:
     """`text` without the settings' keys, token and passwords."""
     secrets = {value.get_secret_value() for _, value in settings if isinstance(value, SecretStr)}
-    for url in [secret for secret in secrets if "://" in secret]:
-        password = urlsplit(url).password or ""
-        secrets = secrets - {url} | {password, unquote(password)}
+    for password in _PASSWORD_IN_URL.findall("\n".join(secrets)):
+        secrets |= {password, unquote(password)}
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "***")
