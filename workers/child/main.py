@@ -1,6 +1,7 @@
 """The child's entry point: confine itself, import the program, then answer calls."""
 
 import faulthandler
+import gc
 import importlib
 import json
 import os
@@ -33,7 +34,11 @@ def main(module: str) -> None:
         os.set_inheritable(fd, False)
     request_fd, reply_fd, page_fd = launch["fds"]
     requests, replies = os.fdopen(request_fd, "rb"), os.fdopen(reply_fd, "wb")
+    # Importing torch and Genesis makes a great many objects that no collection would ever free.
+    gc.disable()
     handlers = importlib.import_module(module).HANDLERS
+    gc.freeze()
+    gc.enable()
     notes.attach(page_fd, lambda fields: wire.send(replies, {"note": fields}, {}))
     while True:
         try:
