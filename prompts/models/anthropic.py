@@ -1,5 +1,7 @@
 """Anthropic's Messages API."""
 
+from typing import Any
+
 import anthropic
 from anthropic.types import TextBlockParam
 
@@ -33,12 +35,13 @@ class AnthropicModel(HostedModel):
         system = TextBlockParam(
             type="text", text=prompt.system, cache_control={"type": "ephemeral"}
         )
+        messages: list[Any] = [{"role": m.role, "content": m.content} for m in prompt.messages]
         try:
             with self._client.messages.create(
                 model=self.model_id,
                 max_tokens=request.max_tokens or self.max_tokens,
                 system=[system] if prompt.system else anthropic.omit,
-                messages=[{"role": m.role, "content": m.content} for m in prompt.messages],
+                messages=messages,
                 stream=True,
             ) as events:
                 for event in events:

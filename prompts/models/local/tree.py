@@ -92,18 +92,18 @@ class _Nodes(DynamicCache):
         self._stored: dict[int, Tensor] = {}
 
     def update(
-        self, keys: Tensor, values: Tensor, layer: int, *_: Any, **__: Any
+        self, key_states: Tensor, value_states: Tensor, layer_idx: int, *args: Any, **kwargs: Any
     ) -> tuple[Tensor, Tensor]:
-        batch, heads, added, width = keys.shape
+        batch, heads, added, width = key_states.shape
         end = self.size + added
-        stored = self._stored.get(layer)
+        stored = self._stored.get(layer_idx)
         if stored is None or stored.shape[3] < end:
-            grown = keys.new_empty(2, batch, heads, end + 1024, width)
+            grown = key_states.new_empty(2, batch, heads, end + 1024, width)
             if stored is not None:
                 grown[..., : self.size, :] = stored[..., : self.size, :]
-            stored = self._stored[layer] = grown
-        stored[0, ..., self.size : end, :] = keys
-        stored[1, ..., self.size : end, :] = values
+            stored = self._stored[layer_idx] = grown
+        stored[0, ..., self.size : end, :] = key_states
+        stored[1, ..., self.size : end, :] = value_states
         return stored[0, ..., :end, :], stored[1, ..., :end, :]
 
     def keep(self, nodes: list[int]) -> None:
