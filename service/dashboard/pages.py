@@ -81,7 +81,7 @@ def job_page(job: JobDep, store: StoreDep, round: int | None = None) -> Response
     open_calls = select(Call).filter_by(job_id=job.id, status="open").order_by(Call.slot)
     with store.read() as session:
         search = Search(session, job)
-        shown = round if round in search.rounds else max(search.rounds, default=None)
+        shown = round if round in search.rounds else search.usual_round()
         last_event = session.get(Event, search.job.last_event_id)
         return page(
             "job.html",

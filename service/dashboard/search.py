@@ -49,6 +49,12 @@ class Search:
     def scores(self) -> charts.Chart:
         return charts.scores_by_round(self.job, self.candidates)
 
+    def usual_round(self) -> int | None:
+        """The latest one while the job runs, and afterwards the winner's."""
+        if self.job.ended_at is not None and self.job.best:
+            return self.by_id[self.job.best.id].iteration
+        return max(self.rounds, default=None)
+
     def round(self, number: int) -> Round:
         members = sorted((c for c in self.candidates if c.iteration == number), key=standing)
         plotted = {c.id: c for c in members[:MOST_CURVES] if c.steps}

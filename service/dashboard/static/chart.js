@@ -14,7 +14,8 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 const hue = (series) => (series.look === "rings" ? "--quiet" : `--hue-${series.color % 8}`);
-const short = (x) => (x && Math.abs(x) < 1e-3 ? x.toExponential(1) : compact.format(x));
+const short = (x) =>
+  x && Math.abs(x) < 1e-4 ? x.toExponential(1) : compact.format(x).replace("K", "k");
 const clamp = (x, low, high) => Math.max(low, Math.min(high, x));
 
 function add(parent, tag, className = "", text = "") {

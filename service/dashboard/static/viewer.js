@@ -32,14 +32,32 @@ function markerMesh({ shape, radius, color }) {
   return new THREE.Mesh(form, Object.assign(material, { depthWrite: false }));
 }
 
+/** Lines one unit apart, which fade out towards the rim. */
+function fadingGrid(radius = 16) {
+  const [points, colors] = [[], []];
+  for (let line = -radius; line <= radius; line++) {
+    for (let at = -radius; at < radius; at++) {
+      for (const [x, y] of [[line, at], [line, at + 1], [at, line], [at + 1, line]]) {
+        points.push(x, y, 0);
+        colors.push(0.25, 0.28, 0.35, 0.45 * Math.max(0, 1 - Math.hypot(x, y) / radius));
+      }
+    }
+  }
+  const shape = new THREE.BufferGeometry()
+    .setAttribute("position", new THREE.Float32BufferAttribute(points, 3))
+    .setAttribute("color", new THREE.Float32BufferAttribute(colors, 4));
+  const looks = { vertexColors: true, transparent: true, depthWrite: false };
+  return new THREE.LineSegments(shape, new THREE.LineBasicMaterial(looks));
+}
+
 export class Viewer {
   #links = new Map();
   #pending = 0;
 
   constructor(stage, { replay, tensors }) {
-    Object.assign(this, { replay, tensors, scene: new THREE.Scene() });
+    Object.assign(this, { stage, replay, tensors, scene: new THREE.Scene() });
     this.renderer = new THREE.WebGLRenderer({ antialias: true, alpha: true });
-    this.renderer.shadowMap.enabled = replay.floor !== null;
+    this.renderer.shadowMap.enabled = true;
     this.camera = new THREE.PerspectiveCamera(FIELD_OF_VIEW);
     this.camera.up.set(0, 0, 1);
     this.#addBodies();
@@ -74,16 +92,16 @@ export class Viewer {
     this.follows = size(whole) > 4 * body;
     for (const marker of this.markers.flat()) whole.expandByObject(marker);
 
-    const span = this.follows ? 1.7 * body : Math.max(size(whole), 0.1);
-    const distance = (0.55 * span) / Math.tan(THREE.MathUtils.degToRad(FIELD_OF_VIEW / 2));
     // Look across the longer side of the motion.
     const { x, y } = whole.getSize(new THREE.Vector3());
     const direction = new THREE.Vector3(...(x >= y ? [0.45, -1, 0.4] : [1, -0.45, 0.4]));
-    whole.getCenter(this.controls.target);
-    this.camera.position.copy(this.controls.target).add(direction.setLength(distance));
-    Object.assign(this.camera, { near: distance / 50, far: distance * 50 }).updateProjectionMatrix();
-    Object.assign(this.sun.shadow.camera, { left: -span, right: span, top: span, bottom: -span });
+    const framed = this.follows ? first.expandByScalar(0.12 * body + (body - size(first))) : whole;
+    const distance = this.#aim(framed, direction.normalize());
+
+    const half = 0.5 * distance;
+    Object.assign(this.sun.shadow.camera, { left: -half, right: half, top: half, bottom: -half });
     this.sun.shadow.camera.updateProjectionMatrix();
+    this.grid.scale.setScalar([0.1, 0.25, 0.5].find((cell) => cell > distance / 14) ?? 1);
     this.followed = this.controls.target.clone();
     this.controls.update();
   }
@@ -100,6 +118,25 @@ export class Viewer {
       for (const point of [this.followed, this.controls.target, this.camera.position]) point.add(shift);
     }
     this.#draw();
+  }
+
+  /** Stand back along `direction` until every corner of the box is in view. */
+  #aim(box, direction) {
+    const { camera, controls, stage } = this;
+    camera.position.copy(box.getCenter(controls.target)).add(direction);
+    camera.lookAt(controls.target);
+    const toView = camera.quaternion.clone().invert();
+    const slope = 0.9 * Math.tan(THREE.MathUtils.degToRad(FIELD_OF_VIEW / 2));
+    const half = box.getSize(new THREE.Vector3()).divideScalar(2);
+    const distances = Array.from({ length: 8 }, (_, corner) => {
+      const signs = new THREE.Vector3(...[1, 2, 4].map((bit) => (corner & bit ? 1 : -1)));
+      const { x, y, z } = signs.multiply(half).applyQuaternion(toView);
+      return z + Math.max((x * stage.clientHeight) / stage.clientWidth, y) / slope;
+    });
+    const distance = Math.max(0.2, ...distances);
+    camera.position.copy(controls.target).addScaledVector(direction, distance);
+    Object.assign(camera, { near: distance / 50, far: distance * 50 }).updateProjectionMatrix();
+    return distance;
   }
 
   #addBodies() {
@@ -125,11 +162,10 @@ export class Viewer {
     this.sun = Object.assign(new THREE.DirectionalLight(0xffffff, 1.5), { castShadow: true });
     this.sun.shadow.mapSize.set(1024, 1024);
     this.sun.shadow.radius = 3;
-    this.grid = new THREE.GridHelper(40, 80, 0x8890a0, 0x8890a0).rotateX(Math.PI / 2);
-    Object.assign(this.grid.material, { transparent: true, opacity: 0.25, depthWrite: false });
+    this.grid = fadingGrid();
     const shade = new THREE.ShadowMaterial({ opacity: 0.18, depthWrite: false });
     this.ground = new THREE.Mesh(new THREE.PlaneGeometry(40, 40), shade);
-    Object.assign(this.ground, { receiveShadow: true, visible: this.replay.floor !== null });
+    this.ground.receiveShadow = true;
     this.scene.add(sky, this.sun, this.sun.target, this.grid, this.ground);
   }
 
@@ -177,10 +213,10 @@ export class Viewer {
     this.#pending ||= requestAnimationFrame(() => {
       this.#pending = 0;
       const { target } = this.controls;
-      // The ground moves along in whole metres, so it never runs out.
-      for (const plane of [this.grid, this.ground]) {
-        plane.position.set(Math.round(target.x), Math.round(target.y), this.replay.floor ?? 0);
-      }
+      // The ground moves along by whole cells, so it never runs out.
+      const snap = (x) => this.grid.scale.x * Math.round(x / this.grid.scale.x);
+      this.grid.position.set(snap(target.x), snap(target.y), this.replay.floor ?? 0);
+      this.ground.position.copy(this.grid.position);
       this.sun.target.position.copy(target);
       this.sun.position.set(3, -5, 20).add(target);
       this.renderer.render(this.scene, this.camera);
