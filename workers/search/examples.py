@@ -55,7 +55,8 @@ def _confirmed_winners(session: Session, job: Job) -> Iterator[tuple[Example, Me
     )
     for task, measured, code, confirmed in winners:
         preflight = Preflight.model_validate(measured)
-        if confirmed["mean"] > max(preflight.zero_score or 0, preflight.random_score or 0):
+        idle_score = max(preflight.zero_score or 0, preflight.random_score or 0)
+        if confirmed and confirmed["mean"] > idle_score:
             variables = [variable.name for variable in preflight.variables]
             yield Example(task=task, variables=variables, code=code), preflight.metric
 
