@@ -17,7 +17,7 @@ entities:
 control:
   - mode: force
     joints: [hip_1, ankle_1, hip_2, ankle_2, hip_3, ankle_3, hip_4, ankle_4]
-    scale: 40
+    scale: 100
 
 variables:
   base_pos: {read: pos}

@@ -42,5 +42,5 @@ reference: |
           "balance": torch.exp(-(pole_angle / 0.3).square()) * calm,
       }
 
-training: {steps: 700_000, envs: 120, hidden: [64, 64], gamma: 0.98}
+training: {steps: 700_000, envs: 120, hidden: [64, 64], gamma: 0.98, rollout: 48, minibatches: 8, action_std: 1}
 gpu_training: {steps: 12_000_000, envs: 2048}

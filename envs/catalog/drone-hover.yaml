@@ -50,8 +50,10 @@ reference: |
       return {
           "approach": 1 - distance / 3,
           "near": torch.exp(-4 * distance),
-          "spin": -0.03 * base_ang_vel.norm(dim=-1),
+          "spin": -0.02 * base_ang_vel.norm(dim=-1),
       }
 
-training: {steps: 1_000_000, envs: 120, hidden: [64, 64], gamma: 0.99, action_std: 0.3}
+training:
+  {steps: 1_000_000, envs: 120, hidden: [64, 64], gamma: 0.99, rollout: 48, minibatches: 8,
+   action_std: 0.3, entropy: 0.01}
 gpu_training: {steps: 16_000_000, envs: 2048}

@@ -75,5 +75,5 @@ reference: |
           "jerk": -0.005 * (action - prev_action).square().sum(dim=-1),
       }
 
-training: {steps: 1_200_000, envs: 120, hidden: [128, 64], gamma: 0.97}
+training: {steps: 800_000, envs: 120, hidden: [128, 64], gamma: 0.97}
 gpu_training: {steps: 30_000_000, envs: 4096}

@@ -20,9 +20,9 @@ control:
   - {mode: drive, joints: [x, y, yaw], scale: [1.2, 1.2, 2.5], kd: [80, 80, 1]}
 
 variables:
-  base_pos: {read: pos}
-  base_lin_vel: {read: lin_vel, frame: body}
-  base_ang_vel: {read: ang_vel, frame: body}
+  base_pos: {read: pos, link: body}
+  base_lin_vel: {read: lin_vel, link: body, frame: body}
+  base_ang_vel: {read: ang_vel, link: body, frame: body}
   heading: {expr: wrap_angle(yaw), unit: rad, frame: world, about: yaw}
   ore_visible: {expr: ore_gap < 1.5, about: the ore is within sensing range}
   ore_distance: {expr: ore_gap.clamp(max=1.5), unit: m, about: distance to the ore; 1.5 when it is not visible}
@@ -103,15 +103,15 @@ reference: |
   def reward(ore_visible, ore_distance, ore_found, lava_distance, edge_distance,
              base_lin_vel, centre_bearing, failed):
       # While nothing is in range, circle the field where the ore can be.
-      on_ring = torch.exp(-((edge_distance - 1.3) / 0.8).square())
+      on_ring = 1 - (edge_distance - 1.5).abs() / 2
       circling = base_lin_vel[:, 0] * centre_bearing.sin()
       return {
-          "search": (0.15 * on_ring + 0.3 * on_ring * circling) * ~ore_visible,
+          "search": (0.1 * on_ring + 0.4 * on_ring * circling) * ~ore_visible,
           "approach": (0.6 + (1.5 - ore_distance)) * ore_visible,
           "found": 1.0 * ore_found,
-          "lava": -0.5 * (1 - lava_distance / 0.25).clamp(min=0),
-          "failure": -10.0 * failed,
+          "lava": -0.3 * (1 - lava_distance / 0.2).clamp(min=0),
+          "failure": -2.0 * failed,
       }
 
-training: {steps: 1_500_000, envs: 120, hidden: [64, 64], gamma: 0.98}
+training: {steps: 1_000_000, envs: 120, hidden: [64, 64], gamma: 0.97, action_std: 0.7}
 gpu_training: {steps: 24_000_000, envs: 4096}

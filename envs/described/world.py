@@ -41,6 +41,8 @@ class World:
             profiling_options=gs.options.ProfilingOptions(show_FPS=False),
         )
         self.entities = {name: self._add(name, folder) for name in description.entities}
+        # Nothing is ever drawn here. Skipping the renderer saves time, memory and a GL context.
+        self.scene.visualizer.build = lambda: None
         self.scene.build(n_envs=num_envs)
         self.solver = self.scene.rigid_solver
         self.limits = torch.stack(self.solver.get_dofs_limit(), dim=1)  # (dofs, 2): low, high

@@ -46,8 +46,8 @@ class Training(Input):
     minibatches: int = Field(4, ge=1, le=64)
     learning_rate: float = Field(1e-3, gt=0, le=1)
     """The starting rate. It then follows `target_kl`."""
-    target_kl: float = Field(0.01, gt=0)
-    entropy: float = Field(0.0, ge=0)
+    target_kl: float = Field(0.02, gt=0)
+    entropy: float = Field(0.005, ge=0)
     """Weight of the entropy bonus."""
     action_std: float = Field(0.5, gt=0)
     """Exploration noise at the start."""

@@ -1,0 +1,1 @@
+"""Measurements. `make bench` and docs/benchmarks.md say how to run them."""

@@ -1,0 +1,65 @@
+"""Running the product and the yardstick as the separate processes that a user would start."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from benchmarks.orders import StockOrder, StockResult
+from rewardsmith.core.schemas.check import CheckRequest, CheckResult
+from rewardsmith.core.settings import Settings
+from rewardsmith.core.store.database import Store
+from rewardsmith.workers.simulator import caches
+from rewardsmith.workers.validator.validator import Validator
+
+
+def share_kernel_cache() -> None:
+    """Let this process and its children use the simulators' compiled kernels."""
+    os.environ.update(caches.variables(caches.shared(Settings())))
+
+
+def run_stock(order: StockOrder) -> StockResult:
+    started = time.perf_counter()
+    output = _output([sys.executable, "-m", "benchmarks.stock"], input=order.model_dump_json())
+    result = StockResult.model_validate_json(output.splitlines()[-1])
+    result.process_seconds = time.perf_counter() - started
+    return result
+
+
+def rewardsmith(*arguments: str, home: Path, **settings: str) -> Any:
+    """The JSON that a verb prints."""
+    variables = {f"REWARDSMITH_{name.upper()}": value for name, value in settings.items()}
+    command = [str(Path(sys.executable).with_name("rewardsmith")), *arguments, "--json"]
+    environment = {**os.environ, **variables, "REWARDSMITH_HOME": str(home)}
+    return json.loads(_output(command, env=environment, cwd=home.parent))
+
+
+def run_job(spec: dict[str, Any], home: Path | None = None, **settings: str) -> dict[str, Any]:
+    """`rewardsmith run`, by default with an empty home. Adds `started_at`."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "job.json")
+        file.write_text(json.dumps(spec))
+        started = time.time()
+        job = rewardsmith("run", str(file), home=home or Path(folder, "home"), **settings)
+        return {**job, "started_at": started}
+
+
+def check_all(env: str, texts: list[str]) -> list[CheckResult]:
+    """The validator's results, with each reward's code and scale."""
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder, "home")
+        preflight = rewardsmith("env", "show", env, home=home, simulators="1")
+        with closing(Validator(Store(Settings(home=home)))) as validator:
+            return [validator.check(CheckRequest(text=t, preflight=preflight)) for t in texts]
+
+
+def _output(command: list[str], **options: Any) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    if not done.stdout.strip():
+        sys.exit(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
+    return done.stdout
