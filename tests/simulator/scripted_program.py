@@ -9,12 +9,18 @@ from pathlib import Path
 from rewardsmith.core.errors import PhysicsError
 from rewardsmith.workers.child.notes import note
 
+CACHE = Path(os.environ["GS_CACHE_FILE_PATH"]).parent
+
+
+def record(*entry):
+    with (CACHE / "heats").open("a") as log:
+        print(json.dumps(entry), file=log)
+    return {}, {}
+
 
 def train(request, blobs):
     training, codes = request["training"], [lane["code"] for lane in request["lanes"]]
-    cache = Path(os.environ["GS_CACHE_FILE_PATH"]).parent
-    with (cache / "heats").open("a") as log:
-        print(json.dumps([request["updates"], codes]), file=log)
+    record(request["updates"], codes)
     if "wide" in codes and len(codes) > 2:
         raise MemoryError
     if "explode" in codes:
@@ -27,8 +33,8 @@ def train(request, blobs):
         before = int(blobs.get(f"checkpoint-{lane}", b"0"))
         steps = before + request["updates"] * training["envs"] * training["rollout"]
         note(lane=lane)
-        if code == "killed" and before and not (cache / "killed").exists():
-            (cache / "killed").touch()
+        if code == "killed" and before and not (CACHE / "killed").exists():
+            (CACHE / "killed").touch()
             os.kill(os.getpid(), signal.SIGKILL)
         while code == "endless":
             note(notice="training")
@@ -46,6 +52,7 @@ def train(request, blobs):
 
 HANDLERS = {
     "open": lambda payload, blobs: ({}, {}),
+    "prepare": lambda payload, blobs: record("prepare", payload["lanes"]),
     "train": train,
     "policy": lambda payload, blobs: ({"pid": os.getpid()}, {"out.bin": blobs["checkpoint"][::-1]}),
 }

@@ -245,3 +245,11 @@ def test_a_child_that_has_grown_is_replaced(store, shift, monkeypatch):
     shift.work()
     first, second, third, fourth = (errands.outcome(store, id)["pid"] for id in asked)
     assert first == second == third != fourth
+
+
+def test_an_idle_simulator_builds_a_scene_while_the_model_writes(store, shift, monkeypatch):
+    monkeypatch.setattr("rewardsmith.workers.simulator.shift.LINGER_SECONDS", 0)
+    add_job(store, [], {"candidates": 6}, status="running", phase="design")
+    shift.work()
+    shift.work()
+    assert heats(store) == [["prepare", 6]]
