@@ -85,7 +85,7 @@ def test_a_stopped_run_leaves_no_process(tmp_path, stop):
 
 
 def test_an_unknown_environment_gives_one_line_and_status_2(tmp_path):
-    result = run_cli(tmp_path, "run", write_job(tmp_path, env="franka"), simulators=1)
+    result = run_cli(tmp_path, "run", write_job(tmp_path, env="franka-reech"), simulators=1)
     assert result.returncode == 2
     (line,) = result.stderr.splitlines()
     assert "the nearest is 'franka-reach'" in line

@@ -70,13 +70,21 @@ def test_a_manual_job_is_steered_from_the_command_line(cli, stack, tmp_path):
     cli("show", job_id, status=2)
 
 
-def test_evaluate_names_the_files_and_fails_if_one_is_invalid(cli, tmp_path):
+def test_evaluate_names_each_file_in_its_result(cli, tmp_path):
     (tmp_path / "good.py").write_text(REWARD)
-    (tmp_path / "bad.md").write_text(REPLY_WITH_A_TYPO)
-    options = ("--env", "cartpole-swingup", "--steps", 3000, "--seeds", 0, "--json")
-    job = cli("evaluate", "good.py", "bad.md", *options, status=1)
+    (tmp_path / "twin.py").write_text(f"# The same.\n{REWARD}")
+    options = ("--env", "cartpole-swingup", "--steps", 2000, "--seeds", 0, "--json")
+    job = cli("evaluate", "good.py", "twin.py", *options)
     statuses = {c["file"]: c["status"] for c in job["candidates"] if c["origin"] == "user"}
-    assert statuses == {"good.py": "finished", "bad.md": "invalid"}
+    assert statuses == {"good.py": "finished", "twin.py": "duplicate"}
+
+
+def test_evaluate_names_the_file_and_line_of_an_invalid_reward(stack, tmp_path):
+    (tmp_path / "bad.md").write_text(REPLY_WITH_A_TYPO)
+    options = ("--env", "cartpole-swingup", "--steps", 2000)
+    result = run_cli(stack.home, "evaluate", "bad.md", *options, cwd=tmp_path)
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[-1].startswith("error: bad.md, line 5: ")
 
 
 def test_a_round_in_which_every_candidate_fails_ends_with_its_cause(stack, tmp_path):

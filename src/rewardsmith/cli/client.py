@@ -109,10 +109,8 @@ class Client:
                     raise
 
     def _lost(self, error: Exception) -> RewardsmithError:
-        if self.stack:
-            time.sleep(0.5)  # for the dead process to be noticed
-            if failure := self.stack.failure():
-                return RewardsmithError(failure)
+        if failure := self.stack and self.stack.failure():
+            return RewardsmithError(failure)
         return Unavailable(f"cannot reach {self.address.url}: {error}")
 
 

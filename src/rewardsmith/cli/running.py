@@ -3,6 +3,7 @@
 They import the client's side only after `connect`, while the stack is starting.
 """
 
+import re
 import sys
 import time
 from collections.abc import Sequence
@@ -119,7 +120,7 @@ def _conclude(
             job["export"] = str(folder)
     finally:
         write_job(job, as_json)  # the result is worth having even if it cannot be saved
-    invalid = [c for c in job["candidates"] if c.get("file") and c["status"] == "invalid"]
-    if invalid and job["status"] == "succeeded" and not job["iterations"]:
-        raise RewardError(f"{invalid[0]['file']} is invalid; `rewardsmith check` says why")
+    if invalid := re.match(r"rewards\.(\d+)(.*)", job["error"] or "", re.DOTALL):
+        name = dict(enumerate(names)).get(int(invalid[1])) or f"rewards.{invalid[1]}"
+        raise RewardError(name + invalid[2])
     return outcome(job)

@@ -33,7 +33,7 @@ def serve(host: str, port: int, with_workers: bool) -> None:
         from rewardsmith.service import server
 
         server.serve(settings, listener)
-    if workers.lost:
+    if workers.lost.is_set():
         raise RewardsmithError("the workers stopped; the log above says why")
 
 

@@ -31,7 +31,7 @@ class Processes:
         self._log = log
         self._running: list[subprocess.Popen[bytes]] = []
         self._stopping = False
-        self.lost = False
+        self.lost = threading.Event()
 
     def start(
         self, *command: str, settings: dict[str, str] | None = None, fds: Sequence[int] = ()
@@ -65,7 +65,7 @@ class Processes:
     def _watch(self, process: subprocess.Popen[bytes]) -> None:
         process.wait()
         if not self._stopping:
-            self.lost = True
+            self.lost.set()
             self._on_loss()
 
 
@@ -115,7 +115,8 @@ class OneShotStack:
 
     def failure(self) -> str | None:
         """Why the stack stopped by itself, if it has."""
-        if not self._processes.lost:
+        # A process closes its sockets a while before it has ended.
+        if not self._processes.lost.wait(GRACE_SECONDS):
             return None
         lines = self._log_path.read_bytes()[self._log_start :].decode(errors="replace").splitlines()
         causes = [line.removeprefix(PREFIX) for line in lines if line.startswith(PREFIX)]
