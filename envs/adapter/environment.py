@@ -30,8 +30,9 @@ class AdaptedEnvironment:
     def __init__(self, python_class: PythonClass, num_envs: int) -> None:
         self._class, self.num_envs = python_class, num_envs
         self.failures = {"terminated": "the class ends the episode before its time limit"}
-        with self._user_code():
+        with blamed_on(python_class):
             self._env = env = _checked(load_factory(python_class)(num_envs), num_envs)
+        with self._user_code():
             self.device = torch.device(env.episode_length_buf.device)
             self.action_names = [f"action {index}" for index in range(env.num_actions)]
             self._still = torch.zeros(num_envs, env.num_actions, device=self.device)
@@ -82,8 +83,8 @@ class AdaptedEnvironment:
 
     @contextmanager
     def _user_code(self) -> Iterator[None]:
-        # A buffer that is rebound in inference mode could not be written outside it.
-        with blamed_on(self._class), torch.inference_mode(False), torch.no_grad():
+        # As under rsl_rl. Always, since a buffer made in this mode cannot be written outside it.
+        with blamed_on(self._class), torch.inference_mode():
             yield
 
     def _repair_physics(self) -> None:

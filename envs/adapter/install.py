@@ -24,7 +24,7 @@ def pay_reward(env: Any, reward: dict[str, Any], dt: float, horizon: int, scale:
         *observations, own, done, extras = tapped.returned
         paid = (scale * total).reshape(own.shape)
         if hasattr(env, "rew_buf"):
-            env.rew_buf = paid.clone()
+            env.rew_buf.copy_(paid.reshape(env.rew_buf.shape))
         extras["reward_terms"] = terms
         return *observations, paid, done, extras
 

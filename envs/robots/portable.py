@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from rewardsmith.core.errors import InputError
+from rewardsmith.core.errors import InputError, unknown_name
 from rewardsmith.envs.robots.files import Finder
 
 MAX_XML_BYTES = 8 * 2**20
@@ -67,6 +67,10 @@ class PortableRobot:
         # Genesis has no use for other tools' sections, and fails on some of them.
         kept = ("link", "joint", "material", "properties")
         self.xml[:] = [element for element in self.xml if element.tag in kept]
+        links = {link.get("name", "") for link in self.xml.iterfind("link")}
+        for end in (*self.xml.iterfind("joint/parent"), *self.xml.iterfind("joint/child")):
+            if (link := end.get("link", "")) not in links:
+                raise InputError(f"{self.name}: {unknown_name('link', link[:200], links)}")
         for material in list(self.xml.iter("material")):
             for texture in material.findall("texture"):
                 if not self._finder.find(texture.get("filename", ""), [self._folder]):

@@ -33,6 +33,8 @@ each_class = pytest.mark.parametrize("factory", CLASSES)
 def genesis(monkeypatch):
     monkeypatch.chdir(Path.cwd())  # loading a class enters its folder
     start_genesis()
+    with torch.inference_mode():  # as in training
+        yield
 
 
 def described(factory, **fields):

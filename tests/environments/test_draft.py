@@ -102,7 +102,7 @@ def test_wheels_are_driven_by_velocity(tmp_path):
         ({"robot.urdf": urdf("a.stl"), "a.stl": "nonsense"}, r"a\.stl cannot be read"),
         (
             {"robot.urdf": urdf("a.obj").replace('t link="base', 't link="bas'), "a.obj": CUBE},
-            "bas",
+            "unknown link 'bas link'; the nearest is 'base link'",
         ),
     ],
 )

@@ -66,8 +66,16 @@ def _load(text: str) -> Any:
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     line = error.problem_mark.line if error.problem_mark else 0
     cause = " ".join(filter(None, [error.problem, error.context]))
-    if re.match(r" *\t", "".join(text.splitlines()[line : line + 1])):
+    lines = text.split("\n")
+    here, before = ("".join(lines[index : index + 1]) for index in (line, line - 1))
+    if re.match(r" *\t", here):
         cause = "YAML is indented with spaces, not tabs"
+    elif here.startswith("```"):
+        cause = "remove the Markdown fence"
+    elif before.lstrip().startswith("//") or here.lstrip().startswith("//"):
+        cause = "a comment starts with #, not //"
+    elif re.search(r":\xa0|^ *\xa0", f"{before}\n{here}", re.MULTILINE):
+        cause = "replace the no-break space on this line or the one above with a plain space"
     elif "mapping values" in cause:
         cause += "; check the indentation, and put quotes around a value that holds ': '"
     elif error.context_mark and error.context_mark.line != line:
