@@ -17,6 +17,9 @@ from rewardsmith.core.schemas.check import Finding
 from rewardsmith.envs.language import vocabulary as words
 
 FILENAME = "<reward>"
+MAX_FINDINGS = 12
+MAX_DEPTH = 200
+"""Code that passes can be walked by recursion."""
 IN_SCOPE = words.HELPERS | words.BUILTINS | {"torch", "math"}
 FOREIGN = {*dir(builtins), "np", "numpy", "os", "sys", "random", "self", "env"} - IN_SCOPE
 """Names that are out of reach, as opposed to misspelt."""
@@ -86,6 +89,15 @@ class _Checker(ast.NodeVisitor):
         self.may_mutate = may_mutate
         self.imported = {"torch": "torch", "math": "math"}
         self.findings: list[Finding] = []
+        self.depth = 0
+
+    def visit(self, node: ast.AST) -> None:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise RecursionError("it is nested too deeply")
+        if len(self.findings) < MAX_FINDINGS:
+            super().visit(node)
+        self.depth -= 1
 
     def refuse(self, node: ast.AST, message: str, code: str = "not-allowed") -> None:
         line = getattr(node, "lineno", None)
@@ -109,6 +121,8 @@ class _Checker(ast.NodeVisitor):
         if isinstance(node, ast.Global | ast.Nonlocal):
             self.refuse(node, f"a reward keeps no outer state. {KEEP_IN_MEMORY}", "keeps-state")
             return
+        if not self.may_mutate and _writes(node):
+            self.refuse(node, "an expression may only read its variables")
         if not isinstance(node, _SYNTAX):
             kind = type(node).__name__.removesuffix("Def").lower()
             self.refuse(node, f"`{kind}` is not allowed: use plain functions and assignments")
@@ -175,10 +189,9 @@ class _Checker(ast.NodeVisitor):
                 return "isinstance" not in self.imported and self.path_of(kind) == "torch.Tensor"
         return False
 
-    def visit_keyword(self, node: ast.keyword) -> None:
-        if node.arg in ("out", None) and not self.may_mutate:
-            self.refuse(node, "an expression may not write into a variable: remove this argument")
-        self.generic_visit(node)
+    def visit_Constant(self, node: ast.Constant) -> None:
+        if isinstance(node.value, str) and node.value.partition(":")[0] == "cuda":
+            self.refuse(node, "name no device: new tensors are made where the variables are")
 
     def path_of(self, node: ast.AST) -> str | None:
         """The dotted name of an imported thing or of a module's member."""
@@ -197,6 +210,13 @@ class _Checker(ast.NodeVisitor):
             self.refuse(node, f"{path} may only be used in annotations: remove it")
         elif not _is_member(path) or (writes and not self.may_mutate):
             self.refuse(node, _not_allowed(f"{module}.", name, words.MODULES[module] - {name}))
+
+
+def _writes(node: ast.AST) -> bool:
+    match node:
+        case ast.NamedExpr() | ast.Subscript(ctx=ast.Store()) | ast.keyword("out" | None):
+            return True
+    return False
 
 
 def _is_member(path: str) -> bool:

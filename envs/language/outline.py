@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Collection, Iterator
+from itertools import chain, islice
 
 from rewardsmith.core.errors import InputError, RewardError, unknown_name
 from rewardsmith.core.schemas.base import MAX_CODE_CHARACTERS
@@ -50,7 +51,8 @@ class Outline:
         self.line = self.function.lineno
         self.parameters = tuple(supplied(self.function))
         self.inputs = tuple(name for name in self.parameters if name not in PROVIDED)
-        findings += [*self._name_findings(variables), *self._kept_state()]
+        more = chain(self._name_findings(variables), self._kept_state())
+        findings += islice(more, allowlist.MAX_FINDINGS)
         if findings:
             raise Refusal(*sorted(findings, key=lambda finding: finding.line or 0))
 
@@ -87,8 +89,10 @@ class Outline:
                 fix = f"{name} is not allowed: use only torch, math and the reward's parameters"
                 yield error("not-allowed", line, fix)
             else:
-                own = {n.id for n in ast.walk(self.tree) if isinstance(n, ast.Name)} - {name}
-                cause = unknown_name("name", name, {*known, *self.parameters, *own})
+                own = (each[:64] for each in _assigned(self.tree))
+                cause = unknown_name(
+                    "name", name[:64], [*known, *self.parameters, *islice(own, 200)]
+                )
                 yield error("unknown-variable", line, f"{cause}. Define it before it is used")
         if self.function.args.posonlyargs:
             yield error("not-allowed", self.line, "parameters are passed by name: remove the /")
@@ -109,15 +113,15 @@ class Outline:
         top_level = allowlist.global_writes(self.compiled)
         for function in (node for node in self.tree.body if isinstance(node, ast.FunctionDef)):
             nodes = list(ast.walk(function))
-            local = {n.id for n in nodes if isinstance(n, ast.Name) and type(n.ctx) is ast.Store}
-            local |= {n.arg for n in nodes if isinstance(n, ast.arg)}
-            lasting = (top_level - local) | {
+            local = {*_assigned(function), *(n.arg for n in nodes if isinstance(n, ast.arg))}
+            defaulted = {
                 name
                 for name, default in _defaults(function).items()
                 if isinstance(default, ast.List | ast.Dict | ast.Call) and name != "memory"
             }
             for node in nodes:
-                if (name := _written_name(node)) in lasting:
+                name = _written_name(node)
+                if name in defaulted or (name in top_level and name not in local):
                     cause = f"{name} outlives the call, and all environments would share it"
                     line = getattr(node, "lineno", None)
                     yield error("keeps-state", line, f"{cause}. {allowlist.KEEP_IN_MEMORY}")
@@ -134,10 +138,8 @@ def read_expression(source: str) -> tuple[ast.Expression, frozenset[str]]:
         raise expression_error(source, f"not an expression: {reason}") from None
     for node in ast.walk(tree):
         match node:
-            case ast.Call(func=ast.Name(name)) if name in names:
+            case ast.Call(func=ast.Name(name)) if name in names and not problems:
                 problems.append(unknown_name("function", name, allowlist.IN_SCOPE))
-            case ast.NamedExpr():
-                problems.append("an expression cannot assign")
     if problems or not source.strip():
         raise expression_error(source, problems[0] if problems else "it is empty")
     return tree, names
@@ -181,9 +183,14 @@ def supplied(function: ast.FunctionDef) -> Iterator[str]:
     """The parameters that get a value. One with a default other than None is a constant."""
     defaults = _defaults(function)
     for parameter in [*function.args.args, *function.args.kwonlyargs]:
-        default = defaults.get(parameter.arg)
-        if default is None or ast.unparse(default) == "None" or parameter.arg in PROVIDED:
+        default = defaults.get(parameter.arg) or ast.Constant(None)
+        if getattr(default, "value", ...) is None or parameter.arg in PROVIDED:
             yield parameter.arg
+
+
+def _assigned(tree: ast.AST) -> Iterator[str]:
+    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return (name.id for name in names if isinstance(name.ctx, ast.Store))
 
 
 def _written_name(node: ast.AST) -> str | None:

@@ -5,6 +5,7 @@ import re
 import textwrap
 from typing import NamedTuple
 
+from rewardsmith.core.schemas.base import MAX_CODE_CHARACTERS
 from rewardsmith.core.schemas.job import Metric
 from rewardsmith.envs.language import allowlist
 from rewardsmith.envs.language.outline import ENTRY_NAMES, UNPARSABLE, read_expression
@@ -19,6 +20,7 @@ _FUNCTION = re.compile(r"[ \t]*def \w")
 _STATEMENT = re.compile(r"def \w|import \w|from \S+ import |@\w|\w+ ?(: ?[\w.]+ ?)?= ?\S")
 _DROPPED_DECORATORS = ("script", "compile", "no_grad", "inference_mode")
 _MOST_BLOCKS = 8
+_LONGEST_TEXT = 4 * MAX_CODE_CHARACTERS
 
 
 class Source(NamedTuple):
@@ -31,6 +33,8 @@ class Source(NamedTuple):
 
 def extract(text: str) -> Source:
     """The code in `text`. What is dropped from inside it leaves empty lines, so lines match."""
+    if len(text) > _LONGEST_TEXT:
+        return Source(text, "", 0)  # It is refused as too long, without being parsed.
     lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff").replace("\0", "\ufffd"))
     if BEGIN_MARK in lines and END_MARK in lines:
         start = lines.index(BEGIN_MARK) + 1

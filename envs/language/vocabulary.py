@@ -50,7 +50,7 @@ _OPERATIONS = _names("""
 """)
 
 FACTORIES = _names("""
-    arange as_tensor asarray eye full linspace logspace ones scalar_tensor tensor tril_indices
+    arange as_tensor eye full linspace logspace ones scalar_tensor tensor tril_indices
     triu_indices zeros
 """)
 

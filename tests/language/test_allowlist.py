@@ -45,6 +45,8 @@ OUTSIDE = [
     "torch.Tensor(3)",
     "isinstance = lambda a, kind: kind(3)",
     "x.numpy()",
+    "x.to('cuda:0')",
+    "torch.asarray(b'shared')",
     "x.untyped_storage()",
     "x.as_strided((9,), (9,))",
     "torch.exp = abs",
@@ -89,6 +91,17 @@ def test_state_outside_memory_is_refused(code):
         Outline(code)
 
 
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [("+x" * 300, "syntax"), ("+x" * 9000, "syntax"), (" " * 500_000, "too-long")],
+    ids=["deep", "deeper", "long"],
+)
+def test_code_past_the_limits_is_refused(body, code):
+    with pytest.raises(Refusal) as refusal:
+        Outline(extract(f"def reward(x):\n    return x{body}").code)
+    assert refusal.value.findings[0].code == code
+
+
 def test_every_listed_name_exists_in_this_torch():
     for path, names in vocabulary.MODULES.items():
         module = importlib.import_module(path)
@@ -103,6 +116,7 @@ def test_every_listed_name_exists_in_this_torch():
         "torch.add(x, 1, **{'out': x})",
         "torch.nn.functional.relu(x, True)",
         "(y := x)",
+        "[0 for x[0] in [1]]",
         "open('file')",
         "x.__class__",
         "x +",

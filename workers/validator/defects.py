@@ -55,7 +55,7 @@ class Defects:
         reductions = [*self._batch_reductions(skip=_GUARDING)] or [*self._batch_reductions()]
         # Without a suspect, the allowance is for kernels that round differently by batch size.
         tolerance = 1e-6 if reductions else 1e-3
-        size = next(n for n in range(17, 10**4) if n not in self.states.sizes_in_use)
+        size = next(n for n in range(37, 10**4) if n not in self.states.sizes_in_use)
         for name in ("typical", "held", "rest", "far"):
             part = self.states.parts.get(name, slice(0, 0))
             if part.stop - part.start < size:
@@ -143,9 +143,9 @@ class Defects:
     def _mixing(self, term: str, alone: Run, chosen: Tensor) -> Finding:
         """Blame the first operation whose result depends on which other rows are there."""
         line = self.outline.term_line(term)
-        for among_all, apart in zip(
-            self.run.trace.operations, alone.trace.operations, strict=False
-        ):
+        # Only the first run includes the code's top level.
+        steps = alone.trace.operations
+        for among_all, apart in zip(self.run.trace.operations[-len(steps) :], steps, strict=False):
             first, second = among_all.result, apart.result
             if first is not None and second is not None:
                 first = first[chosen] if self.run.trace.per_row(first) else first

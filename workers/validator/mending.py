@@ -80,6 +80,8 @@ def mend_parameters(code: str, variables: Collection[str]) -> str | None:
     names = [node for node in ast.walk(function) if isinstance(node, ast.Name)]
     used = dict.fromkeys(node.id for node in names)
     wanted = [name for name in [*supplied(function), *undefined] if name in used]
+    if len(wanted) > len(variables):
+        return None
     meant = {name: get_close_matches(name, variables, n=1, cutoff=0.7) for name in wanted}
     if not all(meant.values()) or function.args.defaults or function.args.kwonlyargs:
         return None

@@ -6,6 +6,7 @@ import threading
 from rewardsmith.core.schemas.check import CheckRequest, CheckResult
 from rewardsmith.core.schemas.preflight import Preflight
 from rewardsmith.core.store.database import Store
+from rewardsmith.envs.language.allowlist import MAX_FINDINGS
 from rewardsmith.envs.language.outline import PROVIDED, Outline, Refusal, error
 from rewardsmith.envs.language.source import extract
 from rewardsmith.workers.child.notes import Note
@@ -13,7 +14,6 @@ from rewardsmith.workers.child.process import Child, ChildLost, one_line
 from rewardsmith.workers.child.watchdog import Limits
 from rewardsmith.workers.validator.mending import mend_parameters
 
-MAX_FINDINGS = 12
 _MENDING_ROUNDS = 5
 # The probe interrupts most runaway code by itself. These limits end what it cannot.
 _REWARD_LIMITS = Limits(seconds=3, new_bytes=2 * 2**30)
