@@ -115,7 +115,7 @@ class RobotModel:
     def _driven_joints(self, xml: Element) -> list[Joint]:
         model = self.model
         motors = {
-            int(model.actuator_trnid[motor, 0]): motor
+            int(model.actuator_trnid[motor, 0]): int(motor)
             for motor in np.flatnonzero(model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT))
         }
         followers = {joint.get("name") for joint in xml.iterfind("joint[mimic]")}
@@ -145,7 +145,7 @@ def _simplify_urdf(xml: Element, robot: PortableRobot) -> None:
     """Keep every link, drop the looks, and put a box around each mesh: MuJoCo reads few formats."""
     xml[:] = [element for element in xml if element.tag in ("link", "joint")]
     lenient = {"balanceinertia": "true", "boundmass": "1e-6", "boundinertia": "1e-9"}
-    SubElement(SubElement(xml, "mujoco"), "compiler", fusestatic="false", **lenient)
+    SubElement(SubElement(xml, "mujoco"), "compiler", {"fusestatic": "false", **lenient})
     for link in xml.iterfind("link"):
         link[:] = [element for element in link if element.tag in ("inertial", "collision")]
         for collision in link.iterfind("collision"):

@@ -109,8 +109,12 @@ class _Loader(yaml.CSafeLoader):
 
 def _scalar(kind: str, pattern: str, convert: Any = None) -> None:
     _Loader.add_implicit_resolver(_TAG + kind, re.compile(rf"(?i:{pattern})\Z"), None)
+
+    def construct(loader: Any, node: Any) -> Any:
+        return convert(loader.construct_scalar(node))
+
     if convert:
-        _Loader.add_constructor(_TAG + kind, lambda load, n: convert(load.construct_scalar(n)))
+        _Loader.add_constructor(_TAG + kind, construct)
 
 
 _scalar("null", "~|null|")
