@@ -65,8 +65,8 @@ class Outline:
                     for key, value in zip(keys, values, strict=True):
                         if isinstance(key, ast.Constant) and key.value == term:
                             return value
-                case ast.Assign([ast.Subscript(ast.Name(owner), ast.Constant(key))], value):
-                    found = value if key == term and owner != "memory" else found
+                case ast.Assign([ast.Subscript(ast.Name(owner), ast.Constant(named))], value):
+                    found = value if named == term and owner != "memory" else found
                 case ast.keyword(name, value) if name == term:
                     found = value
         match self.function.body[-1]:

@@ -118,7 +118,7 @@ def _drop_extras(code: str) -> str:
     extras: list[ast.stmt | ast.expr] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
-            extras += filter(_is_dropped_decorator, node.decorator_list)
+            extras += [each for each in node.decorator_list if _is_dropped_decorator(each)]
     for statement in tree.body:
         match statement:
             case ast.If(ast.Compare(ast.Name("__name__")), orelse=[]):

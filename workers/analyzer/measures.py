@@ -13,7 +13,7 @@ def correlation(first: ArrayLike, second: ArrayLike) -> float | None:
     series = np.array([first, second], dtype=np.float64)
     if series.shape[1] < 3 or (np.ptp(series, axis=1) <= 1e-6 * abs(series).max(axis=1)).any():
         return None
-    return float(np.corrcoef(series)[0, 1])
+    return float(np.asarray(np.corrcoef(series))[0, 1])
 
 
 def shares(magnitudes: Mapping[str, float]) -> dict[str, float]:

@@ -84,13 +84,20 @@ def _failing(evidence: Evidence) -> Found:
 
 def _oscillation(evidence: Evidence) -> Found:
     facts = evidence.facts
-    swings = facts and facts.swing_term and facts.wasted_motion > 0.7
-    if facts and swings and evidence.gain(evidence.score) < SOLVED:
+    if not facts or not facts.terms or evidence.gain(evidence.score) >= SOLVED:
+        return
+    term = facts.swing_term
+    # Steady swinging pays steadily, so a large term that ignores the task is a suspect too.
+    largest = facts.terms[evidence.largest_term]
+    off_task = largest.mean > 0 and largest.correlation is not None and largest.correlation < 0.1
+    if not term and off_task and facts.action_size > 0.3 and evidence.gain(evidence.score) < 0.2:
+        term = evidence.largest_term
+    if term and (facts.wasted_motion > 0.7 or facts.jitter > 1):
         seen = (
             f"The policy oscillates: it turns towards and away from the goal {facts.reversals:.2g} "
             f"times a second and undoes {facts.wasted_motion:.0%} of its movement."
         )
-        why = f"It farms term {facts.swing_term!r}, which pays for each swing."
+        why = f"It farms term {term!r}, which pays for the swings."
         fix = "Charge as much for moving away as approaching pays, or pay for being at the goal."
         yield "oscillating", f"{seen} {why} {fix}"
 
@@ -104,7 +111,7 @@ def _stillness(evidence: Evidence) -> Found:
     spans = {v.name: v.high - v.low for v in evidence.preflight.variables if v.high > v.low}
     moved = [stray / spans[name] for name, stray in facts.motion.items() if name in spans]
     drift = abs(facts.progress_end - facts.progress_start)
-    idle = facts.action_size < 0.1 or median(moved or [0]) < 0.04
+    idle = facts.action_size < 0.1 or (median(moved or [0]) < 0.04 and facts.jitter < 0.2)
     if idle and drift <= max(0.25 * abs(facts.progress_start), 0.02):
         seen = (
             f"The policy stands still: its actions average {facts.action_size:.2g} in size, and "

@@ -82,7 +82,7 @@ class States:
 
     def wild(self) -> Rows:
         """Values of every size and sign, physical or not. They show what a reward depends on."""
-        wild = {}
+        wild: Rows = {}
         for name, value in take(self.rows, self.parts["typical"]).items():
             noise = torch.randn(value.shape, generator=self._random.manual_seed(len(wild)))
             sizes = torch.logspace(-3, 2, value.shape[1]).view(-1, *[1] * (value.ndim - 2))
