@@ -52,3 +52,9 @@ class Environment(Protocol):
 
     def step(self, action: Tensor) -> Step:
         """Apply the policy's raw action, (N, A), and restart the episodes that end."""
+
+    def save_state(self) -> dict[str, Tensor]:
+        """What one policy's training has built up that no reset clears, such as a curriculum."""
+
+    def load_state(self, state: dict[str, Tensor]) -> None:
+        """Go on from a saved state or, given an empty one, as newly built. Reset afterwards."""

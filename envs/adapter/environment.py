@@ -9,6 +9,7 @@ from torch import Tensor
 
 from rewardsmith.core.errors import InputError, unknown_name
 from rewardsmith.core.schemas.environment import Annotation, PythonClass
+from rewardsmith.envs.adapter import lasting
 from rewardsmith.envs.adapter.loading import blamed_on, load_factory
 from rewardsmith.envs.adapter.starts import LaneDraws
 from rewardsmith.envs.adapter.tap import Tap, Tapped
@@ -47,6 +48,15 @@ class AdaptedEnvironment:
             self._tap.horizon = self.horizon = self._measure_horizon()
             self._tap.dt = self.dt = round(self._tap.physics_steps * self.scene.dt, 9)
             self.annotations = self._annotate()
+            self._as_built = lasting.snapshot(env)
+
+    def save_state(self) -> dict[str, Tensor]:
+        # With several lanes, what the instance has built up belongs to no one policy.
+        return lasting.snapshot(self._env) if self._class.lanes == 1 else {}
+
+    def load_state(self, state: dict[str, Tensor]) -> None:
+        with self._user_code():
+            lasting.restore(self._env, state or self._as_built)
 
     def reset(self, seeds: list[int], wanted: Collection[str], stagger: bool = False) -> Tensor:
         with self._user_code():

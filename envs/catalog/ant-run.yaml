@@ -3,7 +3,7 @@ about: >-
   A four-legged ant with a hip and an ankle on each leg, on flat ground. Its torso stands about
   0.55 m high. Actions are joint torques.
 task: Run along the x axis as fast as possible, up to 3 m/s.
-dt: 0.04
+dt: 0.05
 episode_seconds: 8
 physics: {substeps: 2, max_contact_pairs: 8}
 
@@ -17,7 +17,7 @@ entities:
 control:
   - mode: force
     joints: [hip_1, ankle_1, hip_2, ankle_2, hip_3, ankle_3, hip_4, ankle_4]
-    scale: 100
+    scale: 50
 
 variables:
   base_pos: {read: pos}
@@ -47,5 +47,5 @@ reference: |
           "effort": -0.02 * action.square().sum(dim=-1),
       }
 
-training: {steps: 1_200_000, envs: 120, hidden: [64, 64], gamma: 0.97}
+training: {steps: 1_200_000, envs: 120, hidden: [64, 64], gamma: 0.96, entropy: 0}
 gpu_training: {steps: 24_000_000, envs: 4096}

@@ -4,18 +4,20 @@ about: >-
   position target by up to 0.04 rad. The eighth works the gripper: -1 closes it and 1 opens it to
   8 cm. The cube is held by friction alone.
 task: Grasp the cube, raise it 15 cm and hold it there.
-dt: 0.04
-episode_seconds: 4
-physics: {substeps: 3, max_contact_pairs: 40}
+dt: 0.033333
+episode_seconds: 3
+physics: {substeps: 2, max_contact_pairs: 20, solver_iterations: 10}
 
 entities:
   ground: {plane: true}
   robot:
-    file: genesis:xml/franka_emika_panda/panda_no_tendon.xml
+    file: genesis:urdf/panda_bullet/panda.urdf
+    fixed: true
+    armature: 0.1
     gravity_compensation: true
     pose:
-      {joint2: 0.2, joint4: -2.35, joint6: 2.55, joint7: 0.785,
-       finger_joint1: 0.04, finger_joint2: 0.04}
+      {panda_joint2: 0.2, panda_joint4: -2.35, panda_joint6: 2.55, panda_joint7: 0.785,
+       panda_finger_joint1: 0.04, panda_finger_joint2: 0.04}
     start: {joint_noise: 0.02}
   cube:
     box: [0.04, 0.04, 0.04]
@@ -27,12 +29,12 @@ entities:
 
 control:
   - mode: position_delta
-    joints: [joint1, joint2, joint3, joint4, joint5, joint6, joint7]
+    joints: [panda_joint1, panda_joint2, panda_joint3, panda_joint4, panda_joint5, panda_joint6, panda_joint7]
     scale: 0.04
     kp: [1000, 1000, 800, 800, 200, 200, 200]
     kd: [60, 60, 50, 50, 10, 10, 10]
   - mode: position
-    joints: [finger_joint1, finger_joint2]
+    joints: [panda_finger_joint1, panda_finger_joint2]
     together: true
     centre: 0.02
     scale: 0.02
@@ -40,17 +42,17 @@ control:
     kd: 20
 
 variables:
-  hand_pos: {read: pos, link: hand, offset: [0, 0, 0.103], about: the point between the fingertips}
-  hand_vel: {read: lin_vel, link: hand, offset: [0, 0, 0.103], about: velocity of that point}
-  hand_quat: {read: quat, link: hand, about: "orientation as w, x, y, z; its z axis points out of the gripper, and the fingers close along its y axis"}
+  hand_pos: {read: pos, link: panda_hand, offset: [0, 0, 0.103], about: the point between the fingertips}
+  hand_vel: {read: lin_vel, link: panda_hand, offset: [0, 0, 0.103], about: velocity of that point}
+  hand_quat: {read: quat, link: panda_hand, about: "orientation as w, x, y, z; its z axis points out of the gripper, and the fingers close along its y axis"}
   cube_pos: {read: pos, entity: cube, about: centre of the cube; z is 0.02 on the floor}
   cube_quat: {read: quat, entity: cube}
   cube_vel: {read: lin_vel, entity: cube}
-  dof_pos: {read: joint_pos, joint: &arm [joint1, joint2, joint3, joint4, joint5, joint6, joint7], unit: rad}
+  dof_pos: {read: joint_pos, joint: &arm [panda_joint1, panda_joint2, panda_joint3, panda_joint4, panda_joint5, panda_joint6, panda_joint7], unit: rad}
   dof_vel: {read: joint_vel, joint: *arm, unit: rad/s}
   gripper_width: {expr: finger_pos.sum(dim=-1), unit: m, about: gap between the fingers}
-  finger_contact: {read: contact, link: [left_finger, right_finger], about: whether the finger touches the cube or the floor}
-  finger_pos: {read: joint_pos, joint: [finger_joint1, finger_joint2], hidden: true}
+  finger_contact: {read: contact, link: [panda_leftfinger, panda_rightfinger], about: whether the finger touches the cube or the floor}
+  finger_pos: {read: joint_pos, joint: [panda_finger_joint1, panda_finger_joint2], hidden: true}
   cube_start: {uniform: [[0.44, -0.08, 0.02], [0.56, 0.08, 0.02]], hidden: true}
 
 observation:
@@ -70,18 +72,20 @@ goal:
   finger_contact: torch.ones_like(finger_contact)
 
 reference: |
-  def reward(hand_pos, hand_quat, cube_pos, gripper_width, finger_contact):
+  def reward(hand_pos, hand_quat, cube_pos, cube_vel, gripper_width, action):
       distance = (cube_pos - hand_pos).norm(dim=-1)
       around = distance < 0.025
-      grasped = around & finger_contact.all(dim=-1) & (gripper_width > 0.03)
+      # Only the cube keeps closing fingers apart.
+      grasped = around & (action[:, 7] < -0.3) & (gripper_width > 0.03) & (gripper_width < 0.06)
       height = ((cube_pos[:, 2] - 0.02) / 0.2).clamp(0, 1)
       pointing = quat_rotate(hand_quat, torch.tensor([0.0, 0.0, 1.0]).expand_as(hand_pos))
       return {
           "reach": 1 - torch.tanh(distance / 0.1) + 0.5 * torch.exp(-distance / 0.02),
           "point_down": -0.5 * (1 + pointing[:, 2]),
           "grasp": 1.0 * grasped,
+          "rise": 5.0 * cube_vel[:, 2].clamp(-0.3, 0.3) * grasped * (height < 1),
           "lift": 8.0 * height * (distance < 0.04),
       }
 
-training: {steps: 1_500_000, envs: 120, hidden: [64, 64], gamma: 0.96}
+training: {steps: 600_000, envs: 120, hidden: [64, 64], gamma: 0.96}
 gpu_training: {steps: 24_000_000, envs: 4096}

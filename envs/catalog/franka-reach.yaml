@@ -54,5 +54,5 @@ reference: |
           "effort": -0.005 * action.square().sum(dim=-1),
       }
 
-training: {steps: 400_000, envs: 120, hidden: [64, 64], gamma: 0.95}
+training: {steps: 300_000, envs: 120, hidden: [64, 64], gamma: 0.95}
 gpu_training: {steps: 8_000_000, envs: 2048}

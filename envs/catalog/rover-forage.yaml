@@ -1,13 +1,13 @@
 name: rover-forage
 about: >-
-  A wheeled rover starts in the middle of a round field of 3.5 m radius. Somewhere 1.8 to 3 m away
-  lies one piece of ore, among six lava patches of 0.3 m radius. The rover senses ore only within
-  1.5 m and lava within 1 m of its edge, so it has to search. Its actions are a forward speed of up
-  to 1.2 m/s and a turn of up to 2.5 rad/s. Both drain the battery with their square: it lasts 18 s
-  at full speed.
+  A wheeled rover starts in the middle of a round field of 4 m radius. Somewhere 1.7 to 3.4 m away
+  lies one piece of ore, among ten lava patches of 0.3 m radius. The rover senses the ore and the
+  nearest lava only within 1 m, so it has to search. Its actions are a forward speed of up to
+  1.2 m/s and a turn of up to 2.5 rad/s. Both drain the battery with their square: it lasts 22 s at
+  full speed.
 task: Find the ore and drive onto it, without touching lava, leaving the field or emptying the battery.
 dt: 0.1
-episode_seconds: 20
+episode_seconds: 25
 physics: {collisions: false, joint_limits: false}
 
 entities:
@@ -24,14 +24,14 @@ variables:
   base_lin_vel: {read: lin_vel, link: body, frame: body}
   base_ang_vel: {read: ang_vel, link: body, frame: body}
   heading: {expr: wrap_angle(yaw), unit: rad, frame: world, about: yaw}
-  ore_visible: {expr: ore_gap < 1.5, about: the ore is within sensing range}
-  ore_distance: {expr: ore_gap.clamp(max=1.5), unit: m, about: distance to the ore; 1.5 when it is not visible}
+  ore_visible: {expr: ore_gap < 1, about: the ore is within sensing range}
+  ore_distance: {expr: ore_gap.clamp(max=1), unit: m, about: distance to the ore; 1 when it is not visible}
   ore_bearing:
     expr: wrap_angle(torch.atan2(to_ore[:, 1], to_ore[:, 0]) - heading) * ore_visible
     unit: rad
     frame: body
     about: direction of the ore, positive to the left; 0 when it is not visible
-  ore_found: {expr: ore_gap < 0.25, about: the rover is on the ore; the episode goes on}
+  ore_found: {expr: ore_gap < 0.15, about: the rover is on the ore; the episode goes on}
   lava_distance:
     expr: (lava_gaps.amin(dim=-1) - 0.3).clamp(max=1)
     unit: m
@@ -43,7 +43,7 @@ variables:
     unit: rad
     frame: body
     about: direction of the nearest lava, positive to the left; 0 when none is in range
-  edge_distance: {expr: "3.5 - base_pos[:, :2].norm(dim=-1)", unit: m, about: distance to the field's edge}
+  edge_distance: {expr: "4 - base_pos[:, :2].norm(dim=-1)", unit: m, about: distance to the field's edge}
   centre_bearing:
     expr: wrap_angle(torch.atan2(-base_pos[:, 1], -base_pos[:, 0]) - heading)
     unit: rad
@@ -51,15 +51,17 @@ variables:
     about: direction of the field's centre, positive to the left
   battery:
     start: 1
-    update: prev_battery - dt * (action[:, 0].square() + 0.2 * action[:, 1].square()) / 18
+    update: prev_battery - dt * (action[:, 0].square() + 0.2 * action[:, 1].square()) / 22
     about: charge left, from 1 to 0
 
   yaw: {read: joint_pos, joint: yaw, hidden: true}
   first_heading: {uniform: [-3.1416, 3.1416], hidden: true}
-  ore_place: {uniform: [[1.8, -3.1416], [3, 3.1416]], hidden: true} # radius and angle
-  lava_radii: {uniform: [1, 3.2], shape: [6], hidden: true}
+  ore_place: {uniform: [[1.7, -3.1416], [3.4, 3.1416]], hidden: true} # radius and angle
+  lava_radii: {uniform: [1, 3.6], shape: [10], hidden: true}
   lava_turns: # angles from the ore's, so that no patch covers it
-    uniform: [[0.4, 1.3, 2.2, 3.1, 4.1, 5.0], [1.3, 2.2, 3.1, 4.1, 5.0, 5.88]]
+    uniform:
+      - [0.35, 0.9, 1.5, 2.0, 2.6, 3.1, 3.7, 4.3, 4.8, 5.4]
+      - [0.9, 1.5, 2.0, 2.6, 3.1, 3.7, 4.3, 4.8, 5.4, 5.93]
     hidden: true
   ore_pos:
     start: >-
@@ -90,28 +92,28 @@ failures:
 metric:
   expr: ore_found
   over: any
-  progress: 1 - ore_distance / 1.5
+  progress: 1 - ore_distance
 goal:
   ore_found: torch.ones_like(ore_found)
   ore_visible: torch.ones_like(ore_visible)
   ore_distance: 0.1 + 0 * ore_distance
 markers:
-  ore: {at: ore_pos, radius: 0.12, color: [0.1, 0.75, 0.85]}
+  ore: {at: ore_pos, radius: 0.15, color: [0.1, 0.75, 0.85]}
   lava: {at: lava_pos, radius: 0.3, shape: disc, color: [0.95, 0.3, 0.05]}
 
 reference: |
   def reward(ore_visible, ore_distance, ore_found, lava_distance, edge_distance,
              base_lin_vel, centre_bearing, failed):
       # While nothing is in range, circle the field where the ore can be.
-      on_ring = 1 - (edge_distance - 1.5).abs() / 2
+      on_ring = 1 - (edge_distance - 1.45).abs() / 2.55
       circling = base_lin_vel[:, 0] * centre_bearing.sin()
       return {
           "search": (0.1 * on_ring + 0.4 * on_ring * circling) * ~ore_visible,
-          "approach": (0.6 + (1.5 - ore_distance)) * ore_visible,
+          "approach": (1.6 - ore_distance) * ore_visible,
           "found": 1.0 * ore_found,
           "lava": -0.3 * (1 - lava_distance / 0.2).clamp(min=0),
           "failure": -2.0 * failed,
       }
 
-training: {steps: 1_000_000, envs: 120, hidden: [64, 64], gamma: 0.97, action_std: 0.7}
+training: {steps: 600_000, envs: 120, hidden: [64, 64], gamma: 0.97, action_std: 0.7}
 gpu_training: {steps: 24_000_000, envs: 4096}

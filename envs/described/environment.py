@@ -102,6 +102,12 @@ class DescribedEnvironment:
             self._deadline.masked_fill_(ended, self.horizon)
         return Step(self._observe(frame), variables, failed, timed_out, broken, cause)
 
+    def save_state(self) -> dict[str, Tensor]:
+        return {}
+
+    def load_state(self, state: dict[str, Tensor]) -> None:
+        """Nothing outlasts a reset here."""
+
     def _may_hold(self, mask: Tensor) -> bool:
         # On a GPU, looking would stall the host for longer than a masked no-op takes.
         return self.device.type != "cpu" or bool(mask.any())

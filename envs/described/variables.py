@@ -153,6 +153,6 @@ class Variables:
                 TopologicalSorter(graph).prepare()
             except CycleError as cycle:
                 raise InputError(
-                    f"variables depend on each other: {' -> '.join(cycle.args[1])}; one that builds "
-                    "on its own past needs start, and an update that uses prev_<name>"
+                    f"variables depend on each other: {' -> '.join(cycle.args[1])}; one that "
+                    "builds on its own past needs start, and an update that uses prev_<name>"
                 ) from None

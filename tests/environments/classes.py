@@ -104,3 +104,18 @@ class HidesItsReset(PaysInline):
 
 def broken_factory(num_envs):
     return {}["num_obs"]
+
+
+class Curriculum(ResetsFirst):
+    """Counts its steps in the places where classes keep a level."""
+
+    def __init__(self, num_envs):
+        super().__init__(num_envs)
+        self.steps, self.cfg, self.level = 0, {"range": [0.0, 0.0]}, torch.zeros(num_envs)
+
+    def step(self, actions):
+        self.steps += 1
+        self.cfg["range"][1] += 1
+        self.level += 1
+        self.total = self.level + self.steps + self.cfg["range"][1]
+        return super().step(actions)

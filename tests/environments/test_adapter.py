@@ -10,6 +10,7 @@ import torch
 
 from rewardsmith.core.errors import InputError
 from rewardsmith.core.schemas.environment import PythonClass
+from rewardsmith.core.schemas.heat import HeatRequest
 from rewardsmith.envs.adapter.dropin import drop_in
 from rewardsmith.envs.adapter.environment import AdaptedEnvironment
 from rewardsmith.envs.adapter.loading import load_factory
@@ -17,6 +18,7 @@ from rewardsmith.envs.language.export import standalone
 from rewardsmith.envs.language.helpers import Memory
 from rewardsmith.envs.language.reward import Reward
 from rewardsmith.envs.opening import start_genesis
+from rewardsmith.workers.training.heat import Heat
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own-class"
 N = 12
@@ -206,3 +208,23 @@ def reward({angles}, prev_{angles}, action, prev_action, dt, time, failed, memor
 def test_a_class_that_cannot_be_adapted_is_refused(python_class, message):
     with pytest.raises(InputError, match=message):
         AdaptedEnvironment(python_class, N)
+
+
+def test_a_curriculum_follows_its_own_policy_and_no_other():
+    env = AdaptedEnvironment(described("Curriculum", lanes=1), N)
+
+    def train(checkpoint):
+        request = HeatRequest(
+            metric="total",
+            training={"envs": N, "rollout": 4},
+            updates=1,
+            lanes=[{"code": None, "seed": 0, "start_seed": 0}],
+        )
+        heat = Heat(env, request, [checkpoint])
+        return heat.run().lanes[0].progress, heat.checkpoint(0)
+
+    first, checkpoint = train(None)
+    assert train(None)[0] == first
+    later = train(checkpoint)[0]
+    train(None)
+    assert train(checkpoint)[0] == later > first + 10

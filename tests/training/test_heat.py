@@ -46,7 +46,7 @@ def test_a_lane_resumes_from_its_checkpoint_among_other_neighbours(scene_of):
     assert paused.evaluation is None
 
     codes = [reward("hand_pos[:, 5]"), reward(NEAR), reward(NEAR)]
-    checkpoints = [None, first.lanes.checkpoint(0), None]
+    checkpoints = [None, first.checkpoint(0), None]
     _, [raised, resumed, fresh] = run(scene_of("franka-reach", 3 * ENVS), codes, 1, 3, checkpoints)
     assert resumed.steps == 3 * fresh.steps == resumed.curve[-1].steps
     assert resumed.evaluation and not fresh.evaluation

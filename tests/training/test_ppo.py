@@ -84,5 +84,5 @@ def test_changing_the_critics_units_keeps_its_predictions():
 def test_a_checkpoint_holds_one_whole_lane():
     lanes, observation = stirred_lanes(3), torch.randn(12, 5)
     lanes.track_observations(2 + 3 * torch.randn(3, 5, 50))
-    alone = Policy.from_checkpoint(lanes.checkpoint(1))
+    alone = Policy.from_checkpoint(lanes.checkpoint(1, {}))
     torch.testing.assert_close(alone(observation[4:8]), mean_action(lanes, observation)[4:8])

@@ -47,7 +47,7 @@ def train(payload: Payload, blobs: Blobs) -> tuple[Payload, Blobs]:
     heat = Heat(env, request, [blobs.get(name) for name in names])
     result = heat.run()
     sound = [lane for lane, outcome in enumerate(result.lanes) if not outcome.fault]
-    return result.model_dump(), {names[lane]: heat.lanes.checkpoint(lane) for lane in sound}
+    return result.model_dump(), {names[lane]: heat.checkpoint(lane) for lane in sound}
 
 
 HANDLERS = {

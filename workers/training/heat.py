@@ -19,7 +19,7 @@ from rewardsmith.workers.child.notes import note
 from rewardsmith.workers.training import ppo
 from rewardsmith.workers.training.curves import Curves
 from rewardsmith.workers.training.evaluation import record_episodes
-from rewardsmith.workers.training.lanes import Lanes
+from rewardsmith.workers.training.lanes import Lanes, env_state_in
 from rewardsmith.workers.training.policy import mean_action
 from rewardsmith.workers.training.rewards import pay, replay_reward
 from rewardsmith.workers.training.rollout import Collector, Rollout
@@ -54,12 +54,16 @@ class Heat:
         ]
         self._updates_before = [int(lane.updates) for lane in each]
         self.lanes = Lanes.join(each, env.device)
+        # Only an environment that allows one lane saves any.
+        self._env_state = env_state_in(checkpoints[0])
         self._scorer = Scorer(request.metric, env.dt, env.horizon)
         self._curves = Curves(env, self._scorer, self._training, self.lanes.count)
 
     def run(self) -> HeatResult:
         started = time.perf_counter()
+        self._env.load_state(self._env_state)
         updates = self._train()
+        self._env_state = self._env.save_state()
         speed = (
             updates * self._training.rollout * self._env.num_envs / (time.perf_counter() - started)
         )
@@ -71,6 +75,9 @@ class Heat:
         evaluations = self._evaluate(finished) if finished else {}
         results = [self._result(i, updates, evaluations.get(i)) for i in range(self.lanes.count)]
         return HeatResult(lanes=results, steps_per_second=speed)
+
+    def checkpoint(self, lane: int) -> bytes:
+        return self.lanes.checkpoint(lane, self._env_state)
 
     def _train(self) -> int:
         orders, device = self._request.lanes, self._env.device
@@ -125,6 +132,7 @@ class Heat:
     def _evaluate(self, finished: list[int]) -> dict[int, Evaluation]:
         orders, envs = self._request.lanes, min(self._training.envs, _MAX_EPISODES)
         analyzed = any(orders[lane].analyze for lane in finished)
+        self._env.load_state({})  # every candidate is judged at the same level
         batches = [
             record_episodes(
                 self._env,

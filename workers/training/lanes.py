@@ -12,6 +12,7 @@ from rewardsmith.core.schemas.job import Training
 from rewardsmith.workers.training.networks import Layers, initial_parameters, layers_of
 
 CHECKPOINT_FORMAT = {"format": "1"}
+_ENV_STATE = "environment"
 OBSERVATION_CLIP = 10.0
 # Keeps an input that hardly varies from being blown up.
 _STD_FLOOR = 0.01
@@ -67,15 +68,17 @@ class Lanes:
 
     @classmethod
     def from_checkpoint(cls, checkpoint: bytes) -> Self:
-        return cls(**safetensors.torch.load(checkpoint))
+        saved = safetensors.torch.load(checkpoint)
+        return cls(**{field.name: saved[field.name] for field in fields(cls)})
 
     @classmethod
     def join(cls, lanes: list[Self], device: torch.device | str) -> Self:
         columns = {f.name: [getattr(lane, f.name) for lane in lanes] for f in fields(cls)}
         return cls(**{name: torch.cat(column).to(device) for name, column in columns.items()})
 
-    def checkpoint(self, lane: int) -> bytes:
+    def checkpoint(self, lane: int, env_state: dict[str, Tensor]) -> bytes:
         rows = {f.name: getattr(self, f.name)[lane : lane + 1].cpu() for f in fields(self)}
+        rows |= {_ENV_STATE + name: value for name, value in env_state.items()}
         return safetensors.torch.save(rows, metadata=CHECKPOINT_FORMAT)
 
     def __post_init__(self) -> None:
@@ -110,6 +113,11 @@ class Lanes:
 
     def _refresh_observation_std(self) -> None:
         self.observation_std = self.observation_variance.sqrt() + _STD_FLOOR
+
+
+def env_state_in(checkpoint: bytes | None) -> dict[str, Tensor]:
+    saved = safetensors.torch.load(checkpoint) if checkpoint else {}
+    return {k.removeprefix(_ENV_STATE): v for k, v in saved.items() if k.startswith(_ENV_STATE)}
 
 
 def _blend(mean: Tensor, variance: Tensor, samples: Tensor, weight: Tensor) -> None:
