@@ -50,7 +50,9 @@ def show(job_id: str, candidate_id: str | None, server: str | None, as_json: boo
     # Only the code goes to standard output, so that it can be redirected, edited and submitted.
     write_code(candidate["code"].rstrip())
     say(f"{candidate['status']}, {candidate['steps']:,} steps {score(candidate['score'])}")
-    remarks = [f"{finding['level']}: {finding['message']}" for finding in candidate["findings"]]
+    remarks: list[Any] = [
+        f"{finding['level']}: {finding['message']}" for finding in candidate["findings"]
+    ]
     remarks += [candidate["error"], (candidate["analysis"] or {}).get("diagnosis")]
     for remark in filter(None, remarks):
         say(remark)
