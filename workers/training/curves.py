@@ -20,6 +20,7 @@ class Curves:
 
     def __init__(self, env: Environment, scorer: Scorer, training: Training, lanes: int) -> None:
         self._env, self._scorer, self._training = env, scorer, training
+        self._updates_per_episode = math.ceil(env.horizon / training.rollout)
         self._rows: list[dict[str, Tensor]] = []
         self._terms: list[list[dict[str, Tensor]]] = [[] for _ in range(lanes)]
 
@@ -42,16 +43,18 @@ class Curves:
         return int(self._sums(lane, slice(None))["broken"])
 
     def points(self, lane: int, updates_before: int) -> list[CurvePoint]:
-        count = len(self._rows)
+        # A heat starts every episode at once, so its first steps would show as a dip in the curve.
+        first = min(self._updates_per_episode, len(self._rows) // 2)
+        count = len(self._rows) - first
         pieces = min(count, math.ceil(count * _POINTS_PER_TRAINING / self._training.updates))
-        edges = [count * piece // pieces for piece in range(pieces + 1)]
+        edges = [first + count * piece // pieces for piece in range(pieces + 1)]
         return [self._point(lane, edges[i], edges[i + 1], updates_before) for i in range(pieces)]
 
     def closing(self, lane: int) -> CurvePoint:
         """The end of the heat: a quarter of it, or enough for each staggered episode to end."""
         count = len(self._rows)
-        episode = math.ceil(self._env.horizon / self._training.rollout)
-        return self._point(lane, count - max(1, count // 4, min(episode, count // 2)), count, 0)
+        span = max(1, count // 4, min(self._updates_per_episode, count // 2))
+        return self._point(lane, count - span, count, 0)
 
     def _sums(self, lane: int, span: slice) -> dict[str, float]:
         rows = self._rows[span]
