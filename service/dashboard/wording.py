@@ -44,8 +44,9 @@ def number(value: float | None, sign: str = "") -> str:
     """Three decimals, unless that would hide a small value or pad a large one."""
     if value is None:
         return MISSING
-    style = ".3f" if value == 0 or 0.001 <= abs(value) < 100 else ".3g"
-    return format(value, sign + style).replace("-", "\N{MINUS SIGN}", 1 if value < 0 else 0)
+    size = abs(value)
+    style = ".2g" if 0 < size < 0.0005 else ".3f" if size < 100 else ",.0f"
+    return ("\N{MINUS SIGN}" if value < 0 else sign) + format(size, style)
 
 
 def count(value: float) -> str:

@@ -15,7 +15,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 const hue = (series) => (series.look === "rings" ? "--quiet" : `--hue-${series.color % 8}`);
 const short = (x) =>
-  x && Math.abs(x) < 1e-4 ? x.toExponential(1) : compact.format(x).replace("K", "k");
+  x && Math.abs(x) < 1e-4 ? x.toExponential(1) : compact.format(x + 0).replace("K", "k");
 const clamp = (x, low, high) => Math.max(low, Math.min(high, x));
 
 function add(parent, tag, className = "", text = "") {
@@ -126,9 +126,9 @@ class LineChart extends HTMLElement {
   }
 
   #heights(low, high) {
-    const known = [low, high, this.spec.level?.y].filter(Number.isFinite);
+    const known = [low ?? 0, high ?? 1, this.spec.level?.y].filter(Number.isFinite);
     const [bottom, top] = [Math.min(...known), Math.max(...known)];
-    if (!known.length || (bottom === 0 && top === 0)) return [-0.05, 1];
+    if (bottom === 0 && top === 0) return [-0.05, 1];
     const margin = 0.07 * (top - bottom || Math.abs(top));
     return [bottom - margin, top + margin];
   }
@@ -156,7 +156,13 @@ class LineChart extends HTMLElement {
     over.onpointermove = (event) => this.#pick(this.#nearest(event.offsetX, event.offsetY));
     over.onpointerleave = () => this.#pick(null);
     over.ondblclick = () => this.#zoomTo(null);
-    over.onclick = (event) => this.#choose(this.plot.posToVal(event.offsetX, "x"));
+    over.onclick = (event) => {
+      const [link, x] = [this.#link(), this.plot.posToVal(event.offsetX, "x")];
+      // On a zoomed chart, a click may be the first half of the double-click that undoes it.
+      clearTimeout(this.clicked);
+      const delay = this.#zoom ? 400 : 0;
+      if (event.detail < 2) this.clicked = setTimeout(() => this.#choose(link, x), delay);
+    };
 
     const entry = (label, look, color) => {
       const item = add(this.legend, "span");
@@ -230,8 +236,8 @@ class LineChart extends HTMLElement {
     return series?.links?.[this.#picked.index] ?? series?.link;
   }
 
-  #choose(x) {
-    if (this.#link()) location.assign(this.#link());
+  #choose(link, x) {
+    if (link) location.assign(link);
     else this.dispatchEvent(new CustomEvent("choose", { detail: x, bubbles: true }));
   }
 
@@ -246,7 +252,7 @@ class LineChart extends HTMLElement {
     const x = this.series[line].x[index];
     if (event.key === "+") this.#zoomTo((this.#zoom ?? this.whole).map((end) => (end + x) / 2));
     else if (event.key === "-") this.#zoomTo(null);
-    else if (event.key === "Enter") this.#choose(x);
+    else if (event.key === "Enter") this.#choose(this.#link(), x);
     else if (!(event.key in moves)) return;
     event.preventDefault();
     this.#pick({ line, index });

@@ -91,6 +91,11 @@ export class Viewer {
     const body = Math.max(size(first), 0.4);
     this.follows = size(whole) > 4 * body;
     for (const marker of this.markers.flat()) whole.expandByObject(marker);
+    // A robot's base is part of the picture, though it stands still.
+    for (const link of this.#links.values()) {
+      const box = new THREE.Box3().setFromObject(link);
+      if (size(box) < 0.5 * body && whole.distanceToPoint(box.max) < 0.5 * body) whole.union(box);
+    }
 
     // Look across the longer side of the motion.
     const { x, y } = whole.getSize(new THREE.Vector3());
@@ -126,7 +131,7 @@ export class Viewer {
     camera.position.copy(box.getCenter(controls.target)).add(direction);
     camera.lookAt(controls.target);
     const toView = camera.quaternion.clone().invert();
-    const slope = 0.9 * Math.tan(THREE.MathUtils.degToRad(FIELD_OF_VIEW / 2));
+    const slope = 0.95 * Math.tan(THREE.MathUtils.degToRad(FIELD_OF_VIEW / 2));
     const half = box.getSize(new THREE.Vector3()).divideScalar(2);
     const distances = Array.from({ length: 8 }, (_, corner) => {
       const signs = new THREE.Vector3(...[1, 2, 4].map((bit) => (corner & bit ? 1 : -1)));
