@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
-from typing import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple
 
 import celery.worker.consumer  # noqa: F401 (imported once, for every worker)
 from sqlalchemy import delete
@@ -84,7 +84,7 @@ def _posts(settings: Settings, queues: Sequence[str]) -> list[Post]:
     # Simulators first: they take longest to warm.
     devices = simulator_devices(settings) if "simulate" in queues else []
     posts = [Post("simulate", device) for device in devices]
-    posts += [Post(cast(Queue, queue)) for queue in ("check", "design") if queue in queues]
+    posts += [Post(queue) for queue in QUEUES if queue in queues and queue != "simulate"]
     return [*posts, Post("reaper")]
 
 

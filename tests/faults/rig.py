@@ -11,7 +11,7 @@ from sqlalchemy.orm import undefer
 
 from rewardsmith.core.settings import Settings
 from rewardsmith.core.store.database import Store
-from rewardsmith.core.store.tables import Worker
+from rewardsmith.core.store.tables import Job, Worker
 from tests.stack import COMMAND, Stack, wait_until
 
 # Short, so that lost work comes back soon, yet long enough for a busy machine's heartbeats.
@@ -67,6 +67,7 @@ class Rig:
         deadline = time.monotonic() + 300
         while not (found := self.rows(table, *conditions)):
             assert time.monotonic() < deadline, f"never saw it; see {self.api.log}"
+            assert not [job.error for job in self.rows(Job, Job.status == "failed")]
             time.sleep(0.03)
         return found
 

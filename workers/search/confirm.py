@@ -33,7 +33,7 @@ def fix_winner(run: Run, ending: Ending) -> None:
         job.stop_reason = ending.reason
         failure = None if best else _why_no_winner(session, job, ending)
         if failure is None:
-            job.best_id, job.search_seconds = best and best.id, job.seconds
+            job.best_id, job.search_seconds = best.id if best else None, job.seconds
             if ending.error:
                 job.error, job.fault = ending.cause, ending.error.fault
             elif ending.cause:
@@ -69,7 +69,7 @@ def confirm(run: Run) -> None:
     outcome = verdict(winning, to_beat)  # outside the transaction: it imports SciPy
     with run.edit() as (session, job):
         job.verdict = outcome
-        score = fmean(winning) if winning else best and best.score
+        score = fmean(winning) if winning else best.score if best else None
         if note := _learning_note(run, score, fmean(to_beat) if to_beat else None):
             add_note(session, job, note)
         announce_job(session, job)

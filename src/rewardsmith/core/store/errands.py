@@ -106,8 +106,8 @@ def export_errand(store: Store, job_id: str, candidate_id: str) -> str:
         )
     if job is None or candidate is None or candidate.job_id != job_id:
         raise InputError(f"job {job_id} has no candidate {candidate_id}")
-    state = [job.resumes, job.best_id, job.verdict, job.stop_reason, job.notes, answered]
-    state += [candidate.status, candidate.steps, candidate.confirmed]
+    of_job = [job.resumes, job.best_id, job.verdict, job.stop_reason, job.notes, answered]
+    state = [*of_job, candidate.status, candidate.steps, candidate.confirmed]
     payload = {"job_id": job_id, "candidate_id": candidate_id, "state": state}
     return request(store, "export", payload, job_id)
 
