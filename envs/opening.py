@@ -7,6 +7,7 @@ import genesis as gs
 import torch
 from quadrants.lang import impl as quadrants_runtime
 
+from rewardsmith.core.graphics import require_libraries
 from rewardsmith.core.schemas.environment import ResolvedEnv
 from rewardsmith.envs.described.environment import DescribedEnvironment
 from rewardsmith.envs.protocol import Environment
@@ -27,6 +28,7 @@ def open_environment(env: ResolvedEnv, folder: Path | None, num_envs: int) -> En
     from rewardsmith.envs.adapter.environment import AdaptedEnvironment
 
     assert env.python_class
+    require_libraries(rendering=True)
     return AdaptedEnvironment(env.python_class, num_envs)
 
 
