@@ -27,6 +27,7 @@ FOREIGN = {*dir(builtins), "np", "numpy", "os", "sys", "random", "self", "env"} 
 _SYNTAX = (
     ast.Module, ast.Expression, ast.FunctionDef, ast.Lambda, ast.arguments, ast.arg, ast.Return,
     ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Delete, ast.Expr, ast.Pass, ast.Assert,
+    ast.Raise,
     ast.If, ast.For, ast.While, ast.Break, ast.Continue, ast.Import, ast.ImportFrom, ast.alias,
     ast.BoolOp, ast.BinOp, ast.UnaryOp, ast.Compare, ast.IfExp, ast.NamedExpr, ast.Call,
     ast.keyword, ast.Starred, ast.Constant, ast.JoinedStr, ast.FormattedValue, ast.Name,
@@ -34,6 +35,7 @@ _SYNTAX = (
     ast.ListComp, ast.DictComp, ast.GeneratorExp, ast.comprehension,
     ast.expr_context, ast.boolop, ast.operator, ast.unaryop, ast.cmpop,
 )  # fmt: skip
+_TENSOR_CLASSES = ("torch.Tensor", "torch.FloatTensor")
 _PURE_ONLY = "only pure torch and math operations are available"
 KEEP_IN_MEMORY = (
     'Add the parameter memory, read memory.get("key", 0.0) and write memory["key"] = value'
@@ -112,7 +114,7 @@ class _Checker(ast.NodeVisitor):
                 path, root = alias.name, alias.name.partition(".")[0]
                 name, bound = (alias.asname, path) if alias.asname else (root, root)
             known = path in words.MODULES or _is_member(path) or _is_annotation(path)
-            if not known or name == "*" or name.startswith("__"):
+            if not known or name == "*" or name.startswith("__") or "._" in path:
                 self.refuse(node, f"importing {path} is not allowed: remove it; {_PURE_ONLY}")
             elif self.imported.setdefault(name, bound) != bound:
                 self.refuse(node, f"{name} already means {self.imported[name]}: rename one")
@@ -140,7 +142,10 @@ class _Checker(ast.NodeVisitor):
     def check_binding(self, node: ast.AST, name: str) -> None:
         if name.startswith("__"):
             self.refuse(node, f"{name} is not allowed: names may not begin with two underscores")
-        elif self.imported.get(name) in words.MODULES or name == "isinstance":
+        # `name += ...` would change an imported object in place, for the whole process.
+        elif (path := self.imported.get(name, "")) in words.MODULES or _is_annotation(path):
+            self.refuse(node, f"{name} is imported, so it cannot be redefined: choose another name")
+        elif name == "isinstance":
             self.refuse(node, f"{name} cannot be redefined: choose another name")
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
@@ -156,8 +161,19 @@ class _Checker(ast.NodeVisitor):
     def visit_Name(self, node: ast.Name) -> None:
         if node.id in self.imported and isinstance(node.ctx, ast.Load):
             self.check_path(node, self.imported[node.id])
-        else:
+        elif node.id != "isinstance" or not isinstance(node.ctx, ast.Load):
             self.check_binding(node, node.id)
+
+    def visit_With(self, node: ast.With) -> None:
+        match node.items:
+            # Rewards run without gradients anyway, so this one changes nothing.
+            case [ast.withitem(ast.Call(context, [], []), None)] if (
+                self.path_of(context) == "torch.no_grad"
+            ):
+                for statement in node.body:
+                    self.visit(statement)
+            case _:
+                self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> None:
         allowed = words.ATTRIBUTES | words.MUTATORS if self.may_mutate else words.ATTRIBUTES
@@ -174,20 +190,22 @@ class _Checker(ast.NodeVisitor):
         first = node.args[0] if node.args else None
         parts: list[ast.AST]
         # Given sizes, torch.Tensor would hand out uninitialised memory. These two uses cannot.
-        if self.path_of(node.func) == "torch.Tensor" and isinstance(first, ast.List):
+        if self.path_of(node.func) in _TENSOR_CLASSES and isinstance(first, ast.List):
             parts = [*node.args, *node.keywords]
-        elif self.is_tensor_test(node):
-            parts = [node.func, node.args[0], *node.keywords]
+        elif kinds := self.tested_kinds(node):
+            others = (kind for kind in kinds if self.path_of(kind) != "torch.Tensor")
+            parts = [node.args[0], *others, *node.keywords]
         else:
             parts = [node.func, *node.args, *node.keywords]
         for part in parts:
             self.visit(part)
 
-    def is_tensor_test(self, node: ast.Call) -> bool:
+    def tested_kinds(self, node: ast.Call) -> list[ast.expr]:
+        """The classes that a call of `isinstance` names."""
         match node:
-            case ast.Call(func=ast.Name("isinstance"), args=[_, kind]):
-                return "isinstance" not in self.imported and self.path_of(kind) == "torch.Tensor"
-        return False
+            case ast.Call(ast.Name("isinstance"), [_, kind]) if "isinstance" not in self.imported:
+                return kind.elts if isinstance(kind, ast.Tuple) else [kind]
+        return []
 
     def visit_Constant(self, node: ast.Constant) -> None:
         if isinstance(node.value, str) and node.value.partition(":")[0] == "cuda":
@@ -233,4 +251,5 @@ def _is_annotation(path: str) -> bool:
 def _not_allowed(prefix: str, name: str, allowed: frozenset[str]) -> str:
     matches = get_close_matches(name.replace("empty", "zeros"), allowed, n=1, cutoff=0.75)
     hint = f", or use {prefix}{matches[0]}" if matches else ""
+    hint = ", or use an f-string" if name == "format" else hint
     return f"{prefix}{name} is not allowed: {_PURE_ONLY}, without randomness. Remove it{hint}"

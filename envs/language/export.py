@@ -19,6 +19,7 @@ _HEAD = '''"""A reward exported by Rewardsmith. It needs only torch.
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 
 import torch'''
@@ -43,12 +44,26 @@ def total_reward(variables, memory=None):
     return reward_terms(variables, memory)[0]
 
 
+@functools.lru_cache(maxsize=1)
 def _reward_on(device):
     """The reward function, with its constants moved to the variables' device."""
     for name, value in list(globals().items()):
-        if isinstance(value, torch.Tensor):
-            globals()[name] = value.to(device)
+        if not name.startswith("__"):
+            globals()[name] = _moved(value, device)
     return {entry}
+
+
+def _moved(value, device):
+    if isinstance(value, torch.Tensor):
+        return value.to(device)
+    if isinstance(value, dict):
+        return {{key: _moved(item, device) for key, item in value.items()}}
+    if isinstance(value, (list, tuple)):
+        return type(value)([_moved(item, device) for item in value])
+    if getattr(value, "__globals__", None) is globals():
+        value.__defaults__ = _moved(value.__defaults__, device)
+        value.__kwdefaults__ = _moved(value.__kwdefaults__, device)
+    return value
 '''
 
 

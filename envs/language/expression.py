@@ -51,7 +51,8 @@ def _as_tensor(value: Any, device: torch.device) -> Tensor:
     if isinstance(value, Tensor):
         return value
     if not isinstance(value, list | tuple):
-        return torch.tensor(value if isinstance(value, bool) else float(value), device=device)
+        # Filling on the device spares the copy from the host, which would wait for a GPU.
+        return torch.full((), value if isinstance(value, bool) else float(value), device=device)
     items = torch.broadcast_tensors(*(_as_tensor(item, device) for item in value))
     return torch.stack(items, dim=-_depth(value))
 

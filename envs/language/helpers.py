@@ -86,6 +86,10 @@ class Memory:
         kept = self._per_environment(value)
         self._kept[key] = kept, kept.new_zeros(self.num_envs, dtype=torch.bool)
 
+    def update(self, *mappings: dict[str, torch.Tensor], **named: torch.Tensor) -> None:
+        for key, value in dict(*mappings, **named).items():
+            self[key] = value
+
     def __contains__(self, key: str) -> bool:
         raise TypeError(
             f"episodes begin at different times, so `in memory` has no single answer: "

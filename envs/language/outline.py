@@ -51,7 +51,7 @@ class Outline:
         self.line = self.function.lineno
         self.parameters = tuple(supplied(self.function))
         self.inputs = tuple(name for name in self.parameters if name not in PROVIDED)
-        more = chain(self._name_findings(variables), self._kept_state())
+        more = chain(self._name_findings(variables), self._kept_state(), self._lost_writes())
         findings += islice(more, allowlist.MAX_FINDINGS)
         if findings:
             raise Refusal(*sorted(findings, key=lambda finding: finding.line or 0))
@@ -126,6 +126,19 @@ class Outline:
                     line = getattr(node, "lineno", None)
                     yield error("keeps-state", line, f"{cause}. {allowlist.KEEP_IN_MEMORY}")
 
+    def _lost_writes(self) -> Iterator[Finding]:
+        """Reading `memory` gives a copy, so a change to what was read would silently vanish."""
+        for node in ast.walk(self.function):
+            match node:
+                case ast.Subscript(ast.Subscript(ast.Name("memory")), ctx=ast.Store()):
+                    pass
+                case ast.Expr(ast.Call(ast.Attribute(ast.Subscript(ast.Name("memory"))))):
+                    pass
+                case _:
+                    continue
+            fix = 'this changes only a copy: change a variable, then write memory["key"] = variable'
+            yield error("not-allowed", node.lineno, fix)
+
 
 def read_expression(source: str) -> tuple[ast.Expression, frozenset[str]]:
     """An expression's tree and the variables that it uses. Raises `InputError`."""
@@ -158,12 +171,13 @@ def _syntax_finding(cause: Exception) -> Finding:
 
 
 def entry_function(tree: ast.Module) -> ast.FunctionDef:
-    """The function named as a reward, or else the only one that no other calls."""
+    """The function named as a reward, or else the only likely one that no other calls."""
     functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
     calls = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call))
     called = {function.id for function in calls if isinstance(function, ast.Name)}
     uncalled = [name for name in functions if name not in called]
     named = sorted((name for name in ENTRY_NAMES if name in functions), key=called.__contains__)
+    uncalled = [name for name in uncalled if "reward" in name.lower()] or uncalled
     if named or len(uncalled) == 1:
         return functions[(named or uncalled)[0]]
     fix = "no reward function was found: write def reward(...) that returns a dict of terms"

@@ -11,8 +11,8 @@ def _names(text: str) -> frozenset[str]:
 HELPERS = _names("quat_rotate quat_rotate_inverse quat_mul quat_to_euler wrap_angle")
 
 BUILTINS = _names("""
-    abs all any bool dict divmod enumerate filter float int isinstance len list map max min pow
-    range reversed round slice sorted str sum tuple zip
+    abs all any bool dict divmod enumerate filter float int isinstance iter len list map max min
+    next pow range reversed round slice sorted str sum tuple zip RuntimeError TypeError ValueError
 """)
 
 # Each is a function of `torch`, a method of tensors, or both.
@@ -63,6 +63,7 @@ MODULES: dict[str, frozenset[str]] = {
     "torch": _OPERATIONS | FACTORIES | _names("""
         full_like ones_like zeros_like is_tensor finfo iinfo device Size pi e inf nan newaxis
         bool double float float16 float32 float64 half int int8 int16 int32 int64 long uint8
+        get_default_dtype
     """),
     "torch.linalg": _names("""
         cross det diagonal eigh eigvalsh inv matmul matrix_exp matrix_norm matrix_power multi_dot
@@ -72,6 +73,7 @@ MODULES: dict[str, frozenset[str]] = {
         entr erf erfc erfinv exp2 expit expm1 i0 i0e i1 i1e log1p log_ndtr log_softmax logit
         logsumexp ndtr ndtri sinc softmax xlog1py xlogy
     """),
+    "torch.jit": frozenset(),
     "torch.nn": frozenset(),
     "torch.nn.functional": ACTIVATIONS | _names("""
         cosine_similarity gelu hardshrink huber_loss l1_loss log_softmax logsigmoid mse_loss
@@ -90,10 +92,10 @@ ANNOTATION_MODULES = _names("typing collections.abc")
 """They may be imported, for use in annotations, which are never evaluated."""
 
 ATTRIBUTES = _OPERATIONS | _names("""
-    T mT data device dim dtype ndim shape size indices values eps tiny
+    T mT data device dim dtype ndim ndimension nelement shape size indices values eps tiny
     bool byte double float half int long to type type_as item tolist contiguous
     expand expand_as repeat reshape_as unfold view view_as new_full new_ones new_tensor new_zeros
-    copy count endswith get index items keys startswith
+    copy count endswith get index items join keys startswith
 """)  # fmt: skip
 """What may follow a dot on a value: a tensor, a list, a dict or `memory`."""
 

@@ -55,6 +55,13 @@ def test_farming_by_oscillating(reach):
     assert "farms term 'closer'" in reach["farmed"].diagnosis
 
 
+def test_farming_by_shuttling_the_cart():
+    code = "def reward(cart_vel):\n    return {'move': cart_vel.abs().clamp(max=3)}"
+    (lane,), preflight = train("cartpole-swingup", [code], 250_000)
+    analysis = analyze(lane.curve, lane.evaluation, preflight)
+    assert "oscillating" in codes(analysis) and "farms term 'move'" in analysis.diagnosis
+
+
 def test_a_dead_term_beside_a_sound_one(reach):
     assert [code for code in codes(reach["dead"]) if code != "still-improving"] == ["dead-term"]
     assert "'bonus' is dead" in reach["dead"].diagnosis

@@ -24,6 +24,13 @@ OUTSIDE = [
     "from torch import nn; nn.Linear(1, 1)",
     "from typing import get_type_hints; get_type_hints(reward)",
     "import typing; typing.sys",
+    "from typing import __builtins__ as shared",
+    "from typing import EXCLUDED_ATTRIBUTES as shared; shared += []",
+    "from torch import jit; jit.load('file')",
+    "torch.FloatTensor(3)",
+    "isinstance(x, (torch.Tensor, open))",
+    "with torch.no_grad(): open('file')",
+    "raise SystemExit",
     "open('file')",
     "getattr(x, 'numpy')",
     "type(x)",
@@ -128,6 +135,29 @@ def test_every_listed_name_exists_in_this_torch():
 def test_an_expression_only_reads(source):
     with pytest.raises(InputError):
         Expression(source)
+
+
+CODE = "def reward(x):\n    return x\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CODE.replace("    ", "\xa0" * 4),
+        f"```python\n{CODE.rstrip()}```\nThat's all.",
+        f"```python\n{CODE}```\nIts signature:\n```python\ndef reward(x)\n```\n",
+        f"Here's one.\nx = the distance to go.\n\n{CODE}\nIt's smooth.",
+    ],
+    ids=["web-spaces", "fence-on-last-line", "signature-quoted", "prose-like-code"],
+)
+def test_the_code_is_found_in_untidy_text(text):
+    assert extract(text).code == CODE
+
+
+def test_a_cut_off_revision_does_not_fall_back_to_the_draft():
+    text = f"```python\n{CODE}```\nBetter:\n```python\ndef reward(x):\n    y = (x"
+    with pytest.raises(Refusal, match="cut off"):
+        Outline(extract(text).code)
 
 
 PIECES = ["def reward(x):", "def f():", "\n", "\r\n", "    ", "```", "```python", "return ", "x"]

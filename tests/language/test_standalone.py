@@ -74,6 +74,21 @@ def test_the_export_pays_what_training_paid_without_rewardsmith(tmp_path):
     assert json.loads(outsider.stdout) == trained
 
 
+def test_constants_follow_the_variables_to_their_device():
+    code = """
+POINTS = [torch.zeros(3), (torch.ones(3),)]
+WEIGHTS = {"near": torch.ones(3)}
+def gap(x, origin=torch.zeros(3), *, unit=torch.ones(3)):
+    return (x - origin) / unit
+def reward(x, bias=torch.ones(3)):
+    return (WEIGHTS["near"] * gap(x) - POINTS[0] - POINTS[1][0] + bias).sum(dim=-1)
+"""
+    export = {}
+    exec(standalone(code, 1.0), export)
+    assert export["total_reward"]({"x": torch.ones(2, 3)}).tolist() == [3, 3]
+    assert export["total_reward"]({"x": torch.ones(2, 3, device="meta")}).is_meta
+
+
 def test_an_export_can_be_given_back_as_a_reward():
     code = REWARDS["valid-memory"]
     assert extract(standalone(code, 1.0)).code == code

@@ -25,6 +25,7 @@ FINDINGS = {
     "error-keeps-a-list": ("keeps-state", 4),
     "error-keeps-state-by-alias": ("keeps-state", 3),
     "error-loops-over-environments": ("too-slow", 5),
+    "error-memory-changed-in-place": ("not-allowed", 4),
     "error-memory-membership": ("raises", 3),
     "error-memory-runs-away": ("not-finite", 4),
     "error-mixes-by-any": ("mixes-environments", 3),
@@ -51,6 +52,7 @@ FINDINGS = {
     "warning-negligible-term": ("dead-term", 3),
     "warning-never-fires": ("never-fires", 3),
     "warning-pays-for-distance": ("reversed", 3),
+    "warning-reversed-progress": ("reversed", 4),
     "warning-reversed-sign": ("reversed", 3),
     "warning-sparse-elsewhere": ("never-fires", 4),
 }

@@ -89,8 +89,11 @@ def _oscillation(evidence: Evidence) -> Found:
     term = facts.swing_term
     # Steady swinging pays steadily, so a large term that ignores the task is a suspect too.
     largest = facts.terms[evidence.largest_term]
-    off_task = largest.mean > 0 and largest.correlation is not None and largest.correlation < 0.1
-    if not term and off_task and facts.action_size > 0.3 and evidence.gain(evidence.score) < 0.2:
+    gain = evidence.gain(evidence.score)
+    # Even a sound term's correlation with a rare success grows only as the root of its rate.
+    weak = max(0.1, 0.7 * max(gain, 0) ** 0.5)
+    off_task = largest.mean > 0 and largest.correlation is not None and largest.correlation < weak
+    if not term and off_task and facts.action_size > 0.3 and gain < 0.2:
         term = evidence.largest_term
     if term and (facts.wasted_motion > 0.7 or facts.jitter > 1):
         seen = (

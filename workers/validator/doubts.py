@@ -51,10 +51,20 @@ def _agreement(values: Tensor, states: States) -> float:
     return correlation(typical.numpy(), states.progress.numpy()) or 0.0
 
 
+def _direction(values: Tensor, states: States) -> float:
+    """As `_agreement`, but values that ignore where the robot is are judged by where it heads."""
+    agreement = _agreement(values, states)
+    if abs(agreement) > 0.5:
+        return agreement
+    # By rank, since a few violent steps would otherwise decide.
+    series = (values[states.parts["typical"]], states.advance)
+    return correlation(*(each.unique(return_inverse=True)[1].numpy() for each in series)) or 0.0
+
+
 def _reversed(run: Run, states: States) -> Doubts:
-    if _agreement(run.total, states) < -0.5:
+    if _direction(run.total, states) < -0.5:
         terms = run.trained_terms
-        worst = min(terms, key=lambda t: _agreement(terms[t], states) * _spread(terms[t], states))
+        worst = min(terms, key=lambda t: _direction(terms[t], states) * _spread(terms[t], states))
         cause = "the reward falls as the metric rises, so it teaches the opposite of the task"
         yield "reversed", worst, f"{cause}; check the sign of {worst!r}"
 

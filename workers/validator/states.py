@@ -50,7 +50,9 @@ class States:
         typical = going_on[self._draw(len(going_on), _TYPICAL_ROWS)]
         edges = _edge_steps(recording)
         self.progress = recording.progress[typical[:, 0], typical[:, 1]]
-        """(rows,): on the `typical` states."""
+        before = recording.progress[(typical[:, 0] - 1).clamp(min=0), typical[:, 1]]
+        self.advance = self.progress - before
+        """(rows,) each, on the `typical` states: the progress, and its gain on the step before."""
         sets = {"typical": _windows(recording, typical), "edges": _windows(recording, edges)}
         # Made states start from the first typical rows, so each has a twin to be compared with.
         bounds = edges[~sets["edges"]["failed"][-1]][-_MADE_ROWS // 6 :]
