@@ -4,7 +4,7 @@ FROM python:3.11-slim-bookworm
 # Genesis loads the GL libraries even with no viewer; libseccomp confines the simulator.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \
-        libgl1 libegl1 libegl-mesa0 libgl1-mesa-dri libxrender1 libseccomp2 \
+        libgl1 libegl1 libegl-mesa0 libgl1-mesa-dri libglib2.0-0 libxrender1 libseccomp2 \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /source

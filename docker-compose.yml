@@ -4,6 +4,9 @@ name: rewardsmith
 x-store: &store
   REWARDSMITH_DATABASE_URL: postgresql://rewardsmith:${POSTGRES_PASSWORD:?set it in .env}@postgres/rewardsmith
   REWARDSMITH_BROKER_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
+  REWARDSMITH_ALLOW: ${REWARDSMITH_ALLOW:-}
+  REWARDSMITH_ALLOW_UNCONFINED_UPLOADS: ${REWARDSMITH_ALLOW_UNCONFINED_UPLOADS:-}
+  REWARDSMITH_LOG_LEVEL: ${REWARDSMITH_LOG_LEVEL:-}
 
 x-rewardsmith: &rewardsmith
   build: .
@@ -52,6 +55,7 @@ services:
       <<: *store
       ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
       OPENAI_API_KEY: ${OPENAI_API_KEY:-}
+      REWARDSMITH_CONTEXT_TOKENS: ${REWARDSMITH_CONTEXT_TOKENS:-}
       # With no value, a variable is passed on only if it is set.
       ANTHROPIC_BASE_URL:
       OPENAI_BASE_URL:

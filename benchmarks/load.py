@@ -10,12 +10,15 @@ import statistics
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import httpx2
 import psutil
-from sqlalchemy import insert
+from sqlalchemy import bindparam, func, insert, select
 
+from rewardsmith.core.schemas.analysis import Analysis, EpisodeFacts, FailedEpisode, Moment
+from rewardsmith.core.schemas.heat import CurvePoint, Evaluation
 from rewardsmith.core.settings import Settings
 from rewardsmith.core.store.database import Store
 from rewardsmith.core.store.tables import Call, Candidate, Job, Trial
@@ -25,30 +28,68 @@ from tests.stack import POOLS, Postgres, Stack
 CLIENTS = 100
 READS = 200
 TARGET_MS = 50
+# One job in this many has its prompts and curves. With all of them a database takes gigabytes.
+WHOLE_EVERY = 20
 
 
-def fill(store: Store, jobs: int, candidates: int) -> None:
-    """Ended jobs whose rows have the sizes of real ones. Ids are `<job>` and `<job>-<slot>`."""
-    env = built_in("go2-walk").model_dump(mode="json", exclude_unset=True)
-    reply = (POOLS / "go2-walk" / "00-large.md").read_text()
-    point = {"steps": 1, "score": 0.5, "progress": 0.5, "reward": 1.0, "episode_seconds": 10.0}
-    curve = [point | {"action_std": 0.5, "terms": dict.fromkeys("abcdefgh", 0.123456)}] * 40
-    for job in map(str, range(jobs)):
-        ids = [f"{job}-{slot}" for slot in range(candidates)]
-        of_job = {"job_id": job, "status": "finished"}
-        in_round = [of_job | {"iteration": 1, "slot": slot} for slot in range(candidates)]
-        candidate = {"origin": "model", "code": reply, "score": 0.5}
-        call = {"role": "designer", "model": "manual", "status": "answered", "reply": reply}
-        call |= {"system": reply, "messages": [{"role": "user", "content": reply}]}
-        trial = of_job | {"purpose": "search", "seed": 0, "curve": curve}
-        row = {"id": job, "spec": {"env": "go2-walk"}, "env": env, "task": "Walk."}
-        with store.write() as session:
-            session.add(Job(**row, status="succeeded", best_id=ids[0], baseline_id=ids[-1]))
+def store_first_job(store: Store, candidates: int) -> None:
+    """`job0` and its candidates `job0-<slot>`, in rows as large as those of a walking robot."""
+    number = random.Random(0).random
+    env = built_in("go2-walk")
+    replies = [path.read_text() for path in sorted((POOLS / env.name).glob("*-large.md"))]
+    terms = {f"term_{index}": number() for index in range(8)}
+    averages = dict.fromkeys(["score", "progress", "reward", "episode_seconds", "action_std"], 0.5)
+    curve = [CurvePoint(steps=n, terms=terms, **averages).model_dump() for n in range(100)]
+    state = {name: [number(), number(), number()] for name in env.description.variables}
+    fall = FailedEpisode(cause="tilted", moments=[Moment(seconds=1, reward=0, variables=state)] * 5)
+    facts = EpisodeFacts(last_moments=[fall])
+    analysis = Analysis(diagnosis="It falls.", episodes=facts).model_dump()
+    evaluation = Evaluation(score=0.5, progress=0.5, episodes=120, facts=facts).model_dump()
+    confirmed = {"mean": 0.5, "std": 0.1, "seeds": [{"seed": 1, "score": 0.5}] * 3}
+    measured = {"shape": [12], "dtype": "float", "low": -number(), "high": number()}
+    preflight = {"dt": 0.02, "horizon": 500, "observation_size": 48, "device": "cpu", "lanes": 8}
+    preflight |= {"steps_per_second": 1e4, "training_seconds": 60, "training": {}, "failures": {}}
+    preflight["action_names"] = env.description.control[0].joints
+    preflight["variables"] = [
+        measured | {"name": name, "about": "About it.", "labels": preflight["action_names"]}
+        for name in state
+    ]
+
+    job = Job(id="job0", spec={"env": env.name}, task=env.description.task, preflight=preflight)
+    job.env, job.model = env.model_dump(mode="json", exclude_unset=True), "manual"
+    job.status, job.best_id, job.baseline_id = "succeeded", "job0-0", "job0-1"
+    with store.write() as session:
+        session.add(job)
+        session.flush()
+        for slot in range(candidates):
+            own = {"id": f"job0-{slot}", "job_id": "job0", "status": "finished"}
+            place, reply = own | {"iteration": 1, "slot": slot}, replies[slot % len(replies)]
+            candidate = Candidate(**place, origin="model", code=reply, analysis=analysis, score=0.5)
+            candidate.confirmed = confirmed if slot < 2 else None
+            session.add(candidate)
             session.flush()
-            rows = [place | candidate | {"id": id} for id, place in zip(ids, in_round, strict=True)]
-            session.execute(insert(Candidate), rows)
-            session.execute(insert(Call), [place | call for place in in_round])
-            session.execute(insert(Trial), [trial | {"candidate_id": id} for id in ids])
+            prompt = {"system": "".join(replies), "messages": [{"role": "user", "content": reply}]}
+            call = place | prompt | {"status": "answered", "reply": reply}
+            session.add(Call(**call, role="designer", model="manual"))
+            trial = own | {"curve": curve, "evaluation": evaluation}
+            session.add(Trial(**trial, candidate_id=candidate.id, purpose="search", seed=0))
+
+
+def copy_first_job(store: Store, jobs: int) -> None:
+    """The database does the copying, which spares encoding the same JSON again and again."""
+
+    def copied(column):
+        if column.name in ("id", "job_id", "candidate_id", "best_id", "baseline_id"):
+            return func.replace(column, "job0", bindparam("copy"))
+        return column - bindparam("age") if column.name == "created_at" else column
+
+    for table in (row.__table__ for row in (Job, Candidate, Call, Trial)):
+        first = select(*map(copied, table.c)).where(table.c.get("job_id", table.c.id) == "job0")
+        every = WHOLE_EVERY if table.name in ("calls", "trials") else 1
+        copies = [{"copy": f"job{n}", "age": n} for n in range(every, jobs, every)]
+        with store.write() as session:
+            for copy in copies:
+                session.execute(insert(table).from_select(table.c.keys(), first), copy)
 
 
 def percentile_95(seconds: list[float]) -> float:
@@ -57,12 +98,21 @@ def percentile_95(seconds: list[float]) -> float:
 
 async def time_reads(client: httpx2.AsyncClient, jobs: int, candidates: int) -> dict[str, float]:
     """Each route's 95th percentile in milliseconds, on random rows, one request at a time."""
+    # The first page holds the jobs just submitted, which have no results and so cost less.
+    cursors = [""]
+    while cursor := (await client.get(f"/jobs?cursor={cursors[-1]}")).json()["next_cursor"]:
+        cursors.append(cursor)
     rows = random.Random(0)
-    routes = ("/jobs", "/jobs/{job}", "/jobs/{job}/candidates", "/candidates/{job}-{slot}")
-    seconds: dict[str, list[float]] = {route: [] for route in routes}
+    seconds: dict[str, list[float]] = defaultdict(list)
     for _ in range(READS):
-        for route in routes:
-            path = route.format(job=rows.randrange(jobs), slot=rows.randrange(candidates))
+        job, whole = f"job{rows.randrange(jobs)}", f"job{rows.randrange(0, jobs, WHOLE_EVERY)}"
+        paths = {
+            "/jobs": f"/jobs?cursor={rows.choice(cursors)}",
+            "/jobs/{id}": f"/jobs/{job}",
+            "/jobs/{id}/candidates": f"/jobs/{job}/candidates",
+            "/candidates/{id}": f"/candidates/{whole}-{rows.randrange(candidates)}",
+        }
+        for route, path in paths.items():
             start = time.perf_counter()
             (await client.get(path)).raise_for_status()
             seconds[route].append(time.perf_counter() - start)
@@ -123,7 +173,8 @@ def run(name: str, jobs: int, candidates: int, **database: str) -> bool:
     with tempfile.TemporaryDirectory() as home:
         store = Store(Settings(home=Path(home), database_url=database.get("database_url")))
         store.migrate()
-        fill(store, jobs, candidates)
+        store_first_job(store, candidates)
+        copy_first_job(store, jobs)
         store.engine.dispose()
         with Stack(home, workers=False, **database) as stack:
             return asyncio.run(measure(stack, jobs, candidates))

@@ -1,7 +1,7 @@
 """Lists in pages. A cursor names the last row seen, so new rows never shift a page."""
 
 from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Depends, Query
 from sqlalchemy import Select, tuple_
@@ -11,7 +11,8 @@ from rewardsmith.core.schemas.base import Record
 from rewardsmith.core.store.tables import Call, Candidate, Job, Upload
 
 Item = TypeVar("Item")
-Row = TypeVar("Row", Job, Candidate, Call, Upload)
+Row = TypeVar("Row")
+Listed = type[Job | Candidate | Call | Upload]
 _CURSOR = r"^([0-9]{1,12}\.[0-9]{1,20}_[0-9a-zA-Z_-]{1,100})?$"
 
 
@@ -27,7 +28,7 @@ class Paging:
     limit: int
 
     def rows(
-        self, session: Session, table: type[Row], query: Select[Row], newest_first: bool = False
+        self, session: Session, table: Listed, query: Select[Row], newest_first: bool = False
     ) -> tuple[list[Row], str | None]:
         order = (table.created_at, table.id)
         if self.cursor:
@@ -35,7 +36,7 @@ class Paging:
             last = (float(created_at), id)
             query = query.where(tuple_(*order) < last if newest_first else tuple_(*order) > last)
         query = query.order_by(*(column.desc() if newest_first else column for column in order))
-        rows = list(session.scalars(query.limit(self.limit + 1)))
+        rows: list[Any] = list(session.scalars(query.limit(self.limit + 1)))
         if len(rows) <= self.limit:
             return rows, None
         rows.pop()

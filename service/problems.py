@@ -11,6 +11,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from rewardsmith.core.errors import InputError, RewardsmithError
+from rewardsmith.core.logs import redact
 from rewardsmith.core.schemas.base import Record
 
 MEDIA_TYPE = "application/problem+json"
@@ -88,7 +89,8 @@ def install_problems(app: FastAPI) -> None:
 
     @app.exception_handler(RewardsmithError)
     async def failed(_: Request, error: RewardsmithError) -> Response:
-        return problem(503 if error.fault == "infrastructure" else 422, str(error))
+        detail = redact(str(error), app.state.store.settings)
+        return problem(503 if error.fault == "infrastructure" else 422, detail)
 
     @app.exception_handler(OperationalError)
     async def database_down(_: Request, error: OperationalError) -> Response:

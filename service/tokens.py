@@ -12,7 +12,7 @@ from rewardsmith.core.settings import Settings
 def access_token(settings: Settings) -> str:
     """The configured token, else the one kept under `home`, made on first use."""
     if settings.token:
-        return settings.token.get_secret_value()
+        return usable_token(settings.token.get_secret_value(), "REWARDSMITH_TOKEN")
     path = settings.home / "token"
     if not path.exists():
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -22,7 +22,12 @@ def access_token(settings: Settings) -> str:
             draft.flush()
             with contextlib.suppress(FileExistsError):
                 os.link(draft.name, path)
-    token = path.read_text(encoding="utf-8-sig").strip()
-    if not token:
-        raise InputError(f"{path} is empty; delete it to get a new token")
+    return usable_token(path.read_text(encoding="utf-8-sig"), str(path))
+
+
+def usable_token(text: str, source: str) -> str:
+    """One that fits in a header. The HTTP library would quote any other in its error."""
+    token = text.strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise InputError(f"{source}: a token is one line of ASCII characters, and not empty")
     return token

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any, Literal, TypeVar
 
 from pydantic import ConfigDict
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session, undefer
+from pydantic_core import from_json
+from sqlalchemy import Row, Select, Text, case, cast, func, select
+from sqlalchemy.orm import Bundle, Session, undefer
 
 from rewardsmith.core.errors import Fault
 from rewardsmith.core.schemas.analysis import Analysis
@@ -16,7 +17,7 @@ from rewardsmith.core.schemas.heat import CurvePoint, Evaluation
 from rewardsmith.core.schemas.job import JobSpec, Metric
 from rewardsmith.core.schemas.preflight import Preflight
 from rewardsmith.core.store.database import Store
-from rewardsmith.core.store.tables import Call, Candidate, Event, Feedback, Job, Trial, Worker
+from rewardsmith.core.store.tables import Call, Candidate, Event, Feedback, Job, Json, Trial, Worker
 
 JobStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
 CandidateStatus = Literal[
@@ -198,6 +199,10 @@ class WorkerView(View):
     seen_at: float
 
 
+_SUMMARY_COLUMNS = {*JobView.model_fields, *Usage.model_fields} - {"env"}
+_SUMMARY_COLUMNS |= {"best_id", "baseline_id", "baseline_kind"}
+
+
 def live_workers(store: Store) -> list[WorkerView]:
     alive = select(Worker).where(Worker.seen_at > time.time() - store.settings.lease_seconds)
     with store.read() as session:
@@ -205,22 +210,33 @@ def live_workers(store: Store) -> list[WorkerView]:
         return [WorkerView.model_validate(row) for row in rows]
 
 
-def job_views(session: Session, jobs: Sequence[Job]) -> list[JobView]:
+def select_jobs() -> Select[Any]:
+    """What `job_views` needs: plain rows, and no more JSON to decode than a summary shows."""
+    columns = [column for column in Job.__table__.c if column.name in _SUMMARY_COLUMNS]
+    # A spec can hold megabytes of rewards, and only tells the model that is yet to be resolved.
+    spec = case((Job.model.is_(None), Job.spec)).label("spec")
+    return select(Bundle("job", *columns, spec, cast(Job.env, Text).label("env")))
+
+
+def job_views(session: Session, rows: Sequence[Row[Any]]) -> list[JobView]:
+    jobs = _as_dicts(rows)
     results = _results(session, jobs)
-    return [_filled(JobView, job, **_summary(job, results)) for job in jobs]
+    return [
+        JobView.model_validate(_summary(job, from_json(job["env"])["name"], results))
+        for job in jobs
+    ]
 
 
 def job_detail(session: Session, job: Job) -> JobDetail:
     feedback = select(Feedback).where(Feedback.job_id == job.id).order_by(Feedback.id)
     last_event = select(func.max(Event.id)).where(Event.job_id == job.id)
-    return _filled(
-        JobDetail,
-        job,
-        **_summary(job, _results(session, [job])),
-        iterations=planned_rounds(job),
-        feedback=session.scalars(feedback).all(),
-        last_event_id=session.scalar(last_event) or 0,
-    )
+    stored = {column.name: getattr(job, column.name) for column in Job.__table__.c}
+    stored |= {
+        "iterations": planned_rounds(job),
+        "feedback": session.scalars(feedback).all(),
+        "last_event_id": session.scalar(last_event) or 0,
+    }
+    return JobDetail.model_validate(_summary(stored, job.env["name"], _results(session, [stored])))
 
 
 def planned_rounds(job: Job) -> int:
@@ -258,19 +274,26 @@ def _filled(view: type[Shown], row: object, **computed: Any) -> Shown:
     return view.model_validate(stored | computed)
 
 
-def _results(session: Session, jobs: Sequence[Job]) -> dict[str | None, Any]:
+def _results(session: Session, jobs: Sequence[Json]) -> dict[str, Json]:
     """One query finds the best and the baseline of a whole page of jobs."""
-    ids = {id for job in jobs for id in (job.best_id, job.baseline_id) if id}
+    ids = {id for job in jobs for id in (job["best_id"], job["baseline_id"]) if id}
     columns = [getattr(Candidate, name) for name in Best.model_fields]
-    return {row.id: row for row in session.execute(select(*columns).where(Candidate.id.in_(ids)))}
+    rows = session.execute(select(*columns).where(Candidate.id.in_(ids))).all()
+    return {result["id"]: result for result in _as_dicts(rows)}
 
 
-def _summary(job: Job, results: dict[str | None, Any]) -> dict[str, Any]:
-    baseline = results.get(job.baseline_id)
-    return {
-        "env": job.env["name"],
-        "model": job.model or job.spec.get("model"),
-        "best": results.get(job.best_id),
-        "baseline": baseline and _filled(Baseline, baseline, kind=job.baseline_kind),
+def _as_dicts(rows: Sequence[Row[*tuple[Any, ...]]]) -> list[Json]:
+    """Several times faster than each row's `_asdict`, or than validating from attributes."""
+    names = rows[0]._fields if rows else ()
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _summary(job: Json, env_name: str, results: dict[str, Json]) -> Json:
+    baseline = results.get(job["baseline_id"])
+    return job | {
+        "env": env_name,
+        "model": job["model"] or job["spec"].get("model"),
+        "best": results.get(job["best_id"]),
+        "baseline": baseline and baseline | {"kind": job["baseline_kind"]},
         "usage": job,
     }

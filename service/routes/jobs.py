@@ -53,12 +53,12 @@ def list_jobs(
     store: StoreDep, paging: PagingDep, status: views.JobStatus | None = None
 ) -> Page[views.JobView]:
     """Newest first."""
-    query = select(Job).options(defer(Job.preflight), defer(Job.metric))
+    query = views.select_jobs()
     if status:
         query = query.where(Job.status == status)
     with store.read() as session:
         jobs, cursor = paging.rows(session, Job, query, newest_first=True)
-        return Page(items=views.job_views(session, jobs), next_cursor=cursor)
+        return Page[views.JobView](items=views.job_views(session, jobs), next_cursor=cursor)
 
 
 @router.get("/jobs/{job_id}")

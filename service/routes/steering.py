@@ -60,16 +60,12 @@ def resume_job(
         job = locked_job(session, job_id)
         if job.status not in ENDED:
             raise HTTPException(409, f"job {job_id} is {job.status}; cancel it or let it end first")
-        # Resuming discards the confirmation, so it must have something to do.
-        if job.stop_reason == "completed" and not (more.iterations or more.budget.model_fields_set):
-            raise HTTPException(409, f"job {job_id} has done all its rounds; give more iterations")
-        if job.stop_reason in ("time_budget", "model_budget") and not more.budget.model_fields_set:
-            raise HTTPException(409, f"job {job_id} has spent its budget; give a larger one")
-        job.spec = job.spec | {
+        spec = job.spec | {
             "iterations": views.planned_rounds(job) + more.iterations,
             "budget": job.spec.get("budget", {}) | more.budget.model_dump(exclude_unset=True),
         }
-        parse(JobSpec, job.spec)
+        _require_work(job, parse(JobSpec, spec))
+        job.spec = spec
         jobs.reopen(session, job)
         view = views.job_detail(session, job)
     wake(store.settings, "design", job_id)
@@ -145,6 +141,25 @@ def reply_to_prompt(
             raise HTTPException(409, f"prompt {prompt_id} is not open")
     wake(store.settings, "design", job_id)
     return views.CallView.model_validate(call)
+
+
+def _require_work(job: Job, resumed: JobSpec) -> None:
+    """Resuming discards the confirmation, so it must have something to do."""
+    before = Budget.model_validate(job.spec.get("budget", {}))
+    raised = {name for name, limit in resumed.budget if limit > getattr(before, name)}
+    more_rounds = resumed.iterations > views.planned_rounds(job)
+    if job.stop_reason == "completed" and not (more_rounds or "minutes" in raised):
+        cause = "has done all its rounds; give more iterations"
+    elif job.stop_reason == "time_budget" and "minutes" not in raised:
+        cause = f"has spent its time; give a budget of over {before.minutes:g} minutes in total"
+    elif job.stop_reason == "model_budget" and not raised & {"usd", "tokens"}:
+        cause = (
+            f"has spent its model budget; give one of over {before.usd:g} usd in total, "
+            f"or over {before.tokens} tokens for a model with no known price"
+        )
+    else:
+        return
+    raise HTTPException(409, f"job {job.id} {cause}")
 
 
 def _stop_waiting(session: Session, job: Job) -> None:

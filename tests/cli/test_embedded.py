@@ -6,17 +6,16 @@ import subprocess
 from contextlib import suppress
 
 import psutil
-import pytest
 
 from rewardsmith.core.settings import Settings
 from rewardsmith.core.store.database import Store
 from rewardsmith.core.store.tables import Job
+from rewardsmith.envs.resolve import built_in
 from tests.stack import (
     COMMAND,
     POOLS,
     TINY_TRAINING,
     TOKEN,
-    Stack,
     environment,
     free_port,
     run_cli,
@@ -35,6 +34,15 @@ def stored(home, job_id):
         return session.get_one(Job, job_id)
 
 
+def queue_a_job(home):
+    store = Store(Settings(home=home, database_url=None))
+    store.migrate()
+    env = built_in("cartpole-swingup").model_dump(mode="json", exclude_unset=True)
+    with store.write() as session:
+        session.add(job := Job(spec={"env": env["name"], "model": "manual"}, env=env, task="Wait."))
+    return job.id
+
+
 def alive(processes):
     found = []
     for process in processes:
@@ -46,8 +54,7 @@ def alive(processes):
 
 def test_run_finishes_its_own_job_and_leaves_an_unfinished_one_alone(tmp_path):
     home = tmp_path / "home"
-    with Stack(home, workers=False) as earlier:
-        other = earlier.submit(model="manual")
+    other = queue_a_job(home)
     (tmp_path / "queue.py").write_text("raise SystemExit('the working folder was imported')")
     job = write_job(tmp_path, model=f"replay:{POOLS / 'cartpole-swingup'}", confirm={"seeds": 0})
 
@@ -63,24 +70,34 @@ def test_run_finishes_its_own_job_and_leaves_an_unfinished_one_alone(tmp_path):
     assert not list(home.glob("stacks/*"))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill-9"])
-def test_a_stopped_run_leaves_no_process(tmp_path, stop):
-    command = [*COMMAND, "run", write_job(tmp_path, model="manual")]
-    variables = environment(tmp_path, simulators=1)
-    with subprocess.Popen(command, env=variables, stderr=subprocess.PIPE, text=True) as run:
-        job_id = run.stderr.readline().split()[1].rstrip(":")
-        next(line for line in run.stderr if "preflight" in line)
-        family = psutil.Process(run.pid).children
+def interrupt(home, stop, *arguments, after):
+    """Signal a verb once it has said `after` and its stack is up. Gives its status and words."""
+    options = {"env": environment(home, simulators=1), "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*COMMAND, *arguments], **options) as verb:
+        said = ""
+        while after not in said:
+            said += (line := verb.stderr.readline())
+            assert line, said
+        family = psutil.Process(verb.pid).children
         # The API, the supervisor, its four workers and their two confined children.
         processes = wait_until(lambda: len(found := family(recursive=True)) >= 8 and found)
-        run.send_signal(stop)
-        assert "Traceback" not in run.stderr.read()
+        verb.send_signal(stop)
+        assert "Traceback" not in verb.stderr.read()
     wait_until(lambda: not alive(processes), 60, "the stack to end")
-    if stop == signal.SIGINT:
-        assert (run.returncode, stored(tmp_path, job_id).status) == (130, "cancelled")
-    else:
-        watched = run_cli(tmp_path, "watch", job_id)
-        assert f"rewardsmith resume {job_id}" in watched.stderr
+    return verb.returncode, said
+
+
+def test_neither_ctrl_c_in_run_nor_a_killed_resume_leaves_a_process(tmp_path):
+    job = write_job(tmp_path, model="manual")
+    status, said = interrupt(tmp_path, signal.SIGINT, "run", job, after="preflight")
+    job_id = said.split()[1].rstrip(":")
+    assert (status, stored(tmp_path, job_id).status) == (130, "cancelled")
+    assert not list(tmp_path.glob("stacks/*"))
+
+    interrupt(tmp_path, signal.SIGKILL, "resume", job_id, "--iterations", "1", after="preflight")
+    assert stored(tmp_path, job_id).spec["iterations"] == 2
+    assert f"rewardsmith resume {job_id}" in run_cli(tmp_path, "watch", job_id).stderr
+    assert run_cli(tmp_path, "cancel", job_id).stdout == f"Job {job_id}: cancelled\n"
     assert not list(tmp_path.glob("stacks/*"))
 
 

@@ -1,6 +1,7 @@
 """The verbs against a `serve` that they find running on their home."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -35,16 +36,22 @@ def test_env_show_gives_the_measured_variables(cli):
     assert "pole_angle" in cli("env", "show", "cartpole-swingup")
 
 
-def test_a_finished_job_is_listed_shown_and_exported(cli, finished_job, tmp_path):
+def test_a_finished_job_is_listed_shown_and_exported(cli, finished_job, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")  # which has no ±
     job_id, best = finished_job["id"], finished_job["best"]
     assert job_id in cli("jobs")
     shown = cli("watch", job_id)
     assert best["code"].rstrip() in shown and f"Verdict: {finished_job['verdict']}" in shown
-    assert "(recorded replies)" in shown
+    assert "(recorded replies)" in shown and "\\xb1" in shown
     assert cli("show", job_id, "--candidate", best["id"]).strip() == best["code"].strip()
     files = cli("export", job_id, "--out", "saved", "--json")["files"]
     assert {"reward.py", "report.html"} <= set(files)
     assert all((tmp_path / "saved" / name).is_file() for name in files)
+    cli("export", job_id, "--out", "saved")
+    (tmp_path / "reward.py").write_text("mine")
+    cli("export", job_id, "--out", ".", status=2)
+    assert (tmp_path / "reward.py").read_text() == "mine"
+    assert cli("export", job_id, "--candidate", best["id"]).strip().endswith(f"-{best['id']}")
 
 
 def test_a_manual_job_is_steered_from_the_command_line(cli, stack, tmp_path):
@@ -60,9 +67,11 @@ def test_a_manual_job_is_steered_from_the_command_line(cli, stack, tmp_path):
     edited = REWARD.replace("pole_angle.cos()", "-pole_angle.abs()")
     mine = cli("submit", job_id, "-", input=edited).strip()
     wait_until(lambda: stack.get(f"/candidates/{mine}")["status"] != "queued")
+    assert cli("cancel", job_id, "--json")["status"] == "cancelled"
     cli("reply", job_id, prompt["id"], "-", input=f"```python\n{REWARD}```")
 
-    job = cli("watch", job_id, "--json")
+    job = cli("resume", job_id, "--json")
+    assert job["status"] == "succeeded" and Path(job["export"], "reward.py").is_file()
     assert [feedback["text"] for feedback in job["feedback"]] == ["Keep the cart centred."]
     trained = {c["origin"] for c in job["candidates"] if c["steps"]}
     assert trained >= {"user", "model"}

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from rewardsmith.cli.doctor import GL_LIBRARIES
+from rewardsmith.core.graphics import TO_IMPORT, TO_RENDER
 from tests.stack import COMMAND, POOLS, ROOT, Stack, require_program, stop, wait_until
 
 SECRETS = {"POSTGRES_PASSWORD": "pg-1", "REDIS_PASSWORD": "redis-1", "REWARDSMITH_TOKEN": "token-1"}
@@ -47,7 +47,8 @@ def test_secrets_and_the_outside_reach_only_the_services_that_need_them(config):
 
 
 def test_the_image_installs_the_libraries_that_doctor_asks_for():
-    assert {*GL_LIBRARIES, "libseccomp2"} <= set((ROOT / "Dockerfile").read_text().split())
+    packages = {*TO_IMPORT, *TO_RENDER, "libseccomp2"}
+    assert packages <= set((ROOT / "Dockerfile").read_text().split())
 
 
 def test_the_services_commands_finish_a_job_on_redis_and_postgresql(

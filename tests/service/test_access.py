@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
-from rewardsmith.core.logs import JsonFormatter, job_context
+from rewardsmith.core.logs import JsonFormatter, job_context, redact
 from rewardsmith.core.settings import Settings
 from rewardsmith.service.tokens import access_token
 from tests.stack import wait_until
@@ -84,6 +84,23 @@ def test_keys_and_passwords_are_masked_in_messages_and_tracebacks():
     fields = json.loads(line)
     assert (fields["message"], fields["job_id"]) == ("sent ***", "job-1")
     assert fields["exception"] == "ValueError: db refused ***"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"anthropic_api_key": "top-secret\r\n"},
+        {"openai_base_url": "https://lab:top-secret@proxy/v1"},
+        {"artifacts_url": "sftp://lab:top-secret@store/rewards"},
+        {"database_url": "postgresql://db/lab?user=lab&password=top-secret&sslmode=require"},
+    ],
+)
+def test_a_secret_is_masked_however_it_was_set(setting):
+    assert redact("sent 'top-secret'", Settings(**setting)) == "sent '***'"
+
+
+def test_a_token_pasted_with_its_line_end_is_the_same_token():
+    assert access_token(Settings(token="pasted-token\r\n")) == "pasted-token"
 
 
 def test_simultaneous_first_starts_agree_on_a_private_token(tmp_path):

@@ -132,6 +132,15 @@ def test_a_job_shows_its_best_and_its_baseline(api):
         assert (job["baseline"]["kind"], job["baseline"]["confirmed"]) == ("reference", None)
 
 
+@pytest.mark.parametrize("resolved", [None, "openai:resolved"])
+def test_a_listed_job_agrees_with_its_detail(api, resolved):
+    job_id = api.submit(model="manual")
+    api.change(job_id, model=resolved, notes=["Ünïcode"], cancel_requested=True, env_steps=2**40)
+    listed = api.get("/jobs").json()["items"][0]
+    assert (listed["env"], listed["model"]) == ("cartpole-swingup", resolved or "manual")
+    assert listed.items() <= api.get(f"/jobs/{job_id}").json().items()
+
+
 def test_a_candidate_has_its_own_calls_and_those_of_its_round(api):
     job_id = api.submit()
     candidate = api.add_candidate(job_id)

@@ -34,7 +34,11 @@ def test_a_cancelled_job_resumes_with_no_body(api):
     [
         ("completed", {}, 409),
         ("time_budget", {"iterations": 1}, 409),
+        ("time_budget", {"budget": {"usd": 50}}, 409),
+        ("time_budget", {"budget": {"minutes": 30}}, 409),
         ("model_budget", {}, 409),
+        ("model_budget", {"budget": {"minutes": 500, "usd": 10}}, 409),
+        ("completed", {"budget": {"usd": 50}}, 409),
         ("completed", {"iterations": 100}, 422),
     ],
 )
@@ -44,6 +48,15 @@ def test_a_resume_that_could_do_nothing_keeps_the_verdict(api, stop_reason, body
     assert api.post(f"/jobs/{job_id}/resume", json=body).status_code == status
     job = read(api, job_id)
     assert (job["status"], job["verdict"], job["iterations"]) == ("succeeded", "better", 3)
+
+
+@pytest.mark.parametrize(
+    ("stop_reason", "budget"), [("time_budget", {"minutes": 121}), ("model_budget", {"usd": 11})]
+)
+def test_raising_the_limit_that_ended_a_job_resumes_it(api, stop_reason, budget):
+    job_id = api.submit()
+    api.change(job_id, status="succeeded", stop_reason=stop_reason)
+    assert api.post(f"/jobs/{job_id}/resume", json={"budget": budget}).json()["status"] == "queued"
 
 
 def test_feedback_is_kept_in_order(api):

@@ -81,6 +81,7 @@ class Client:
                 if not told:
                     say("Waiting for a worker. A new environment compiles for a minute or two.")
                 told = True
+                time.sleep(0.1)  # a server whose database is away answers at once
 
     def lacks_workers(self) -> bool:
         return not (self.stack and self.stack.has_workers) and not self.get("/workers")["items"]

@@ -10,7 +10,7 @@ from rewardsmith.cli.registry import Address, find_server
 from rewardsmith.cli.stack import OneShotStack
 from rewardsmith.core.errors import InputError
 from rewardsmith.core.settings import Settings
-from rewardsmith.service.tokens import access_token
+from rewardsmith.service.tokens import access_token, usable_token
 
 if TYPE_CHECKING:
     from rewardsmith.cli.client import Client
@@ -55,9 +55,11 @@ def _named(settings: Settings, url: str) -> Address:
         raise InputError(f"--server: {error}") from None
     if parts.scheme not in ("http", "https") or not host:
         raise InputError("--server: give a URL such as http://127.0.0.1:8000")
+    if "@" in parts.netloc:
+        raise InputError("--server: leave out the user and password, and set REWARDSMITH_TOKEN")
     base = f"{parts.scheme}://{parts.netloc}"
     if tokens := parse_qs(parts.query).get("token"):
-        return Address(base, tokens[0])
+        return Address(base, usable_token(tokens[0], "--server"))
     # The token that this home generated is for this machine's servers alone.
     if not settings.token and host not in ("127.0.0.1", "localhost", "::1"):
         raise InputError(f"set REWARDSMITH_TOKEN to the token of {base}")

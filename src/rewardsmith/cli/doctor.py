@@ -1,15 +1,14 @@
 """Checking what a job needs of this machine and its settings. Each problem comes with its fix."""
 
-import ctypes
 import secrets
 import shutil
-import sys
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Literal, NamedTuple
 
 from rewardsmith.cli.failures import cause, load_settings
 from rewardsmith.cli.terminal import one_line, write, write_json
+from rewardsmith.core.graphics import installation, missing_libraries
 from rewardsmith.core.logs import redact
 from rewardsmith.core.model_names import default_model_name, split_model_name
 from rewardsmith.core.queue import backlog
@@ -18,13 +17,6 @@ from rewardsmith.core.store.database import Store
 from rewardsmith.workers.child.confinement import FULL_ISOLATION, available_isolation
 from rewardsmith.workers.devices import simulator_devices
 
-# Genesis loads these when it builds a scene, even with no viewer. By Debian package.
-GL_LIBRARIES = {
-    "libgl1": "libGL.so.1",
-    "libegl1": "libEGL.so.1",
-    "libegl-mesa0": "libEGL_mesa.so.0",
-    "libxrender1": "libXrender.so.1",
-}
 _LOW_DISK_BYTES = 2 * 2**30
 
 
@@ -66,21 +58,9 @@ def _device(settings: Settings) -> Result:
 
 
 def _graphics(_: Settings) -> Result:
-    if sys.platform != "linux":
-        return Result("ok", "the system's own")
-    missing = {package: name for package, name in GL_LIBRARIES.items() if not _loads(name)}
-    if missing:
-        fix = f"apt-get install {' '.join(missing)} (or your distribution's equivalent)"
-        return Result("error", f"missing {', '.join(missing.values())}", fix)
+    if missing := missing_libraries(rendering=True):
+        return Result("error", f"missing {', '.join(missing.values())}", installation(missing))
     return Result("ok", "the GL libraries load")
-
-
-def _loads(library: str) -> bool:
-    try:
-        ctypes.CDLL(library)
-    except OSError:
-        return False
-    return True
 
 
 def _confinement(_: Settings) -> Result:

@@ -1,6 +1,7 @@
 """Any failure as one line and an exit status."""
 
 import os
+import sys
 import traceback
 
 from pydantic import ValidationError
@@ -31,7 +32,7 @@ def cause(error: Exception) -> str:
         return ": ".join(filter(None, [error.filename and str(error.filename), error.strerror]))
     # SQLAlchemy wraps the driver's error in several lines of its own.
     reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-    return redact(f"{type(error).__name__}: {reason}", Settings())
+    return f"{type(error).__name__}: {reason}"
 
 
 def report(error: Exception) -> int:
@@ -39,6 +40,13 @@ def report(error: Exception) -> int:
     from rewardsmith.cli.terminal import say
 
     if os.environ.get("REWARDSMITH_LOG_LEVEL") == "debug":
-        traceback.print_exception(error)
-    say(PREFIX + cause(error))
+        print(_masked("".join(traceback.format_exception(error))), end="", file=sys.stderr)
+    say(PREFIX + _masked(cause(error)))
     return exit_status(getattr(error, "fault", None))
+
+
+def _masked(text: str) -> str:
+    try:
+        return redact(text, Settings())
+    except ValidationError:  # then nothing has read a secret
+        return text

@@ -62,7 +62,9 @@ def export(
     job_id: str, out: Path | None, candidate: str | None, server: str | None, as_json: bool
 ) -> None:
     with connect(server, job_id) as client:
-        folder = (out or Path("exports", client.get(job_path(job_id))["id"])).resolve()
+        # Another candidate must not replace the winner's export.
+        name = f"{job_id}-{candidate}" if candidate else job_id
+        folder = (out or Path("exports", name)).resolve()
         files = save_export(client, job_id, folder, candidate)
     write_json({"folder": str(folder), "files": files}) if as_json else write(str(folder))
 

@@ -1,5 +1,6 @@
 """The verbs and their options. Each imports its work late, so that `--help` is instant."""
 
+import io
 import signal
 import sys
 from pathlib import Path
@@ -310,6 +311,8 @@ def init_env(
 def main() -> None:
     # As an exception, so that whatever was started is stopped in order.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does
     try:
         app(prog_name="rewardsmith")
     except Exception as error:

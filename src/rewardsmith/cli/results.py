@@ -9,6 +9,7 @@ from pathlib import Path
 from rewardsmith.cli.client import Client, Json, Pending, job_path
 from rewardsmith.cli.failures import PREFIX, exit_status
 from rewardsmith.cli.terminal import clock, say, score, write, write_code, write_json, write_table
+from rewardsmith.core.errors import InputError
 
 _TABLE_ROWS = 32
 
@@ -64,6 +65,12 @@ def save_export(client: Client, job_id: str, out: Path, candidate: str | None = 
             client.stack.start_workers(["design", "simulate"])
     response = response or client.worked("GET", path, params)
     with zipfile.ZipFile(io.BytesIO(response.content)) as archive:
+        taken = [name for name in archive.namelist() if (out / name).exists()]
+        if taken and not (out / "report.html").exists():  # only an earlier export is replaced
+            raise InputError(
+                f"the export would overwrite {out / taken[0]}; "
+                f"choose another folder with `rewardsmith export {job_id} --out DIR`"
+            )
         archive.extractall(out)
         return archive.namelist()
 

@@ -11,12 +11,15 @@ from rewardsmith.cli.failures import load_settings
 from rewardsmith.cli.registry import Address, registered
 from rewardsmith.cli.stack import SUPERVISOR, Processes
 from rewardsmith.core.errors import InputError, RewardsmithError
+from rewardsmith.core.graphics import require_libraries
 from rewardsmith.core.queue import QUEUES
 from rewardsmith.service.tokens import access_token
 
 
 def serve(host: str, port: int, with_workers: bool) -> None:
     settings = load_settings()
+    if with_workers:
+        require_libraries()
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     workers = Processes(on_loss=lambda: os.kill(os.getpid(), signal.SIGTERM))
     with suppress(KeyboardInterrupt, SystemExit), ExitStack() as cleanup:
@@ -40,6 +43,8 @@ def serve(host: str, port: int, with_workers: bool) -> None:
 def work(queues: Sequence[str]) -> None:
     from rewardsmith.workers.supervisor import run_workers
 
+    if "simulate" in (queues or QUEUES):
+        require_libraries()
     run_workers(load_settings(), queues or QUEUES)
 
 

@@ -15,6 +15,7 @@ from typing import IO, Self
 from rewardsmith.cli.attached import GRACE_SECONDS
 from rewardsmith.cli.failures import PREFIX
 from rewardsmith.cli.registry import Address, registered
+from rewardsmith.core.graphics import require_libraries
 from rewardsmith.core.queue import QUEUES
 from rewardsmith.core.settings import Settings
 from rewardsmith.service.tokens import access_token
@@ -107,6 +108,8 @@ class OneShotStack:
         self._cleanup.close()
 
     def start_workers(self, queues: Sequence[str] = QUEUES, allow: Sequence[str] = ()) -> None:
+        if "simulate" in queues:
+            require_libraries()
         self._allow += allow
         # Without the design queue nothing trains, and one simulator serves any errand.
         few = {} if "design" in queues else {"simulators": "1"}

@@ -15,7 +15,7 @@ from rewardsmith.core.settings import Settings
 
 _JOB_ID: ContextVar[str | None] = ContextVar("job_id", default=None)
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"}
-_PASSWORD_IN_URL = re.compile(r"://[^:/\n]*:(.+)@")
+_PASSWORD_IN_URL = re.compile(r"://[^:/\n]*:(.+)@|[?&]password=([^&\n]+)")
 # Masking a placeholder key such as "x" would shred every message.
 _SHORTEST_SECRET = 6
 
@@ -32,8 +32,11 @@ def job_context(job_id: str | None) -> Iterator[None]:
 
 def redact(text: str, settings: Settings) -> str:
     """`text` without the settings' keys, token and passwords."""
-    secrets = {value.get_secret_value() for _, value in settings if isinstance(value, SecretStr)}
-    for password in _PASSWORD_IN_URL.findall("\n".join(secrets)):
+    # A key is sent without the line end that it was pasted with.
+    secrets = {v.get_secret_value().strip() for _, v in settings if isinstance(v, SecretStr)}
+    plain = [value for _, value in settings if isinstance(value, str)]
+    for match in _PASSWORD_IN_URL.finditer("\n".join([*secrets, *plain])):
+        password = match[1] or match[2]
         secrets |= {password, unquote(password)}
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
