@@ -32,17 +32,22 @@ def test_check_counts_lines_in_the_file_as_given(cli, tmp_path):
     assert cli("check", "good.py") == "good.py: valid\n"
 
 
+def test_text_that_the_terminal_cannot_encode_is_escaped(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    (tmp_path / "θ.py").write_text(REWARD)
+    assert cli("check", "θ.py") == "\\u03b8.py: valid\n"
+
+
 def test_env_show_gives_the_measured_variables(cli):
     assert "pole_angle" in cli("env", "show", "cartpole-swingup")
 
 
-def test_a_finished_job_is_listed_shown_and_exported(cli, finished_job, tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONIOENCODING", "ascii")  # which has no ±
+def test_a_finished_job_is_listed_shown_and_exported(cli, finished_job, tmp_path):
     job_id, best = finished_job["id"], finished_job["best"]
     assert job_id in cli("jobs")
     shown = cli("watch", job_id)
     assert best["code"].rstrip() in shown and f"Verdict: {finished_job['verdict']}" in shown
-    assert "(recorded replies)" in shown and "\\xb1" in shown
+    assert "(recorded replies)" in shown
     assert cli("show", job_id, "--candidate", best["id"]).strip() == best["code"].strip()
     files = cli("export", job_id, "--out", "saved", "--json")["files"]
     assert {"reward.py", "report.html"} <= set(files)
