@@ -9,10 +9,10 @@ from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.migration import MigrationContext
-from sqlalchemy import MetaData, select, text
+from sqlalchemy import MetaData, event, select, text
 
 from rewardsmith.core.errors import RewardsmithError
-from rewardsmith.core.store import database
+from rewardsmith.core.store import candidates, database
 from rewardsmith.core.store.tables import Table
 
 # The rows of a real job, as the first revision held them. Never regenerate this file.
@@ -50,12 +50,37 @@ def assert_nothing_lost(store):
             assert [{column: rows[row["id"]][column] for column in row} for row in stored] == stored
 
 
+def differences_from_the_code(store):
+    with store.engine.connect() as connection:
+        return compare_metadata(MigrationContext.configure(connection), Table.metadata)
+
+
 def test_the_first_revision_migrates_to_the_schema_of_the_code(old_store):
+    assert not old_store.is_current()
+    added = [
+        change[1].name for change in differences_from_the_code(old_store) if "add_index" in change
+    ]
+    assert "ix_candidates_status_job_id" in added
     old_store.migrate()
     assert old_store.is_current()
     assert_nothing_lost(old_store)
-    with old_store.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
+    assert differences_from_the_code(old_store) == []
+
+
+@pytest.mark.parametrize("empty_store", ["embedded"], indirect=True)
+def test_the_status_index_serves_counts_and_does_not_mislead_a_query_for_one_job(old_store):
+    old_store.migrate()
+    sent = []
+    with old_store.read() as session:
+        connection = session.connection()
+        event.listen(connection, "before_cursor_execute", lambda *call: sent.append(call[2:4]))
+
+        def plan(statement, values=()):
+            return str(connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values).all())
+
+        assert "COVERING INDEX" in plan("SELECT status, count(*) FROM candidates GROUP BY status")
+        candidates.leader(session, "any")
+        assert "job_id=?" in plan(*sent[-1])
 
 
 def test_altering_the_jobs_table_does_not_cascade(old_store, tmp_path, monkeypatch):

@@ -104,7 +104,11 @@ class Job(Leased, Table):
 
 class Candidate(Table):
     __tablename__ = "candidates"
-    __table_args__ = (UniqueConstraint("job_id", "origin", "iteration", "slot"),)
+    __table_args__ = (
+        UniqueConstraint("job_id", "origin", "iteration", "slot"),
+        # Given the status alone, SQLite would walk every job's rows to find one job's.
+        Index(None, "status", "job_id"),
+    )
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     job_id: Mapped[str] = _job_id()
