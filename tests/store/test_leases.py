@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from pydantic import SecretStr
 from sqlalchemy import select, update
 
 from rewardsmith.core.errors import InputError, RewardsmithError
@@ -107,6 +108,14 @@ def test_a_crash_in_an_errand_reaches_whoever_asked(store):
     errands.serve(store, errands.claim(store, "check"), lambda errand: 1 / 0)
     with pytest.raises(RewardsmithError, match="ZeroDivisionError"):
         errands.outcome(store, id)
+
+
+def test_an_errand_s_error_is_stored_without_keys(store):
+    store.settings.openai_api_key = SecretStr("sk-not-a-real-key")
+    id = errands.request(store, "check", {})
+    errands.fail(store, errands.claim(store, "check"), InputError("sent sk-not-a-real-key\0"))
+    with store.read() as session:
+        assert session.get_one(Errand, id).error == "sent ***"
 
 
 def test_old_errands_are_forgotten_but_an_export_lasts_as_long_as_its_job(store, job):

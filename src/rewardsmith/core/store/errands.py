@@ -14,6 +14,7 @@ from sqlalchemy.orm import undefer
 
 from rewardsmith import __version__
 from rewardsmith.core.errors import ERRORS, Fault, InputError, RewardsmithError
+from rewardsmith.core.logs import redact
 from rewardsmith.core.queue import Queue, wake
 from rewardsmith.core.schemas.preflight import PreflightRequest
 from rewardsmith.core.store import leases
@@ -145,9 +146,10 @@ def finish(store: Store, errand: Errand, result: Json) -> None:
 
 
 def fail(store: Store, errand: Errand, error: RewardsmithError) -> None:
+    cause = redact(str(error).replace("\0", ""), store.settings)
     with suppress(leases.LeaseLost), store.write() as session:
         row = leases.guard(session, errand)
-        row.error, row.fault = str(error).replace("\0", ""), error.fault
+        row.error, row.fault = cause, error.fault
         leases.release(row, "failed")
 
 
