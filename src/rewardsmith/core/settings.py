@@ -26,7 +26,7 @@ class Settings(BaseSettings):
     cache: Path = Field(default_factory=lambda: Path.home() / ".cache" / "rewardsmith")
     """Compiled kernels and unpacked robots. Safe to delete."""
     database_url: SecretStr | None = None
-    """A SQLAlchemy URL. Default: SQLite under `home`."""
+    """A `postgresql://`, `postgres://` or `sqlite:///` URL. Default: SQLite under `home`."""
     broker_url: SecretStr | None = None
     """A Redis URL. Default: SQLite under `home`."""
     artifacts_url: str | None = None

@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event, inspect, text
-from sqlalchemy.exc import OperationalError
+from sqlalchemy import URL, Engine, create_engine, event, inspect, make_url, text
+from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.orm import Session
 
-from rewardsmith.core.errors import RewardsmithError
+from rewardsmith.core.errors import InputError, RewardsmithError
 from rewardsmith.core.settings import Settings
 from rewardsmith.core.store.artifacts import Artifacts
 
@@ -84,13 +84,29 @@ def _newest_revision() -> str:
     return max(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
+def _url(settings: Settings) -> URL:
+    if not settings.database_url:
+        return URL.create("sqlite", database=str(settings.home / "rewardsmith.db"))
+    # The parser's own messages can quote a password.
+    with suppress(ArgumentError, ValueError):
+        url = make_url(settings.database_url.get_secret_value().strip())
+        if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+            return url.set(drivername="postgresql+psycopg")
+        if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+            return url
+    raise InputError(
+        "REWARDSMITH_DATABASE_URL: write postgresql://user:password@host/name, "
+        "or sqlite:/// and a file's path"
+    )
+
+
 def _connect(settings: Settings) -> Engine:
-    url = settings.database_url.get_secret_value() if settings.database_url else None
-    if url and not url.startswith("sqlite"):
+    url = _url(settings)
+    if url.get_backend_name() == "postgresql":
         return create_engine(url, pool_pre_ping=True, hide_parameters=True)
 
     engine = create_engine(
-        url or URL.create("sqlite", database=str(settings.home / "rewardsmith.db")),
+        url,
         connect_args={"timeout": 60, "isolation_level": None},
         max_overflow=-1,
         hide_parameters=True,
