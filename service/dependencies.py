@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from rewardsmith.core.store import errands
@@ -26,6 +27,12 @@ def find(session: Session, table: type[Row], id: str) -> Row:
     return row
 
 
+def require_job(session: Session, job_id: str) -> None:
+    """A 404 unless the job exists. It spares decoding the row, which can hold megabytes."""
+    if not (job_id.isprintable() and session.scalar(select(Job.id).where(Job.id == job_id))):
+        find(session, Job, job_id)
+
+
 def locked_job(session: Session, job_id: str) -> Job:
     """The job, which nobody else can change until the transaction ends, or a 404."""
     # Once the lock has found nothing, so does `find`.
@@ -40,9 +47,10 @@ async def _store(request: Request) -> Store:
 StoreDep = Annotated[Store, Depends(_store)]
 
 
-def _job(store: StoreDep, job_id: str) -> Job:
+def _job_id(store: StoreDep, job_id: str) -> str:
     with store.read() as session:
-        return find(session, Job, job_id)
+        require_job(session, job_id)
+    return job_id
 
 
 def _candidate(store: StoreDep, candidate_id: str) -> Candidate:
@@ -50,7 +58,7 @@ def _candidate(store: StoreDep, candidate_id: str) -> Candidate:
         return find(session, Candidate, candidate_id)
 
 
-JobDep = Annotated[Job, Depends(_job)]
+JobIdDep = Annotated[str, Depends(_job_id)]
 CandidateDep = Annotated[Candidate, Depends(_candidate)]
 Wait = Annotated[
     float, Query(ge=0, le=600, description="Seconds to wait for a worker before answering 503.")

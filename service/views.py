@@ -243,8 +243,14 @@ def planned_rounds(job: Job) -> int:
     return int(job.spec.get("iterations", JobSpec.model_fields["iterations"].default))
 
 
-def candidate_view(candidate: Candidate) -> CandidateView:
-    return CandidateView.model_validate(candidate)
+def select_candidates() -> Select[Any]:
+    """What `candidate_views` needs: plain rows, without code or findings."""
+    columns = [getattr(Candidate, name) for name in CandidateView.model_fields]
+    return select(Bundle("candidate", *columns))
+
+
+def candidate_views(rows: Sequence[Row[Any]]) -> list[CandidateView]:
+    return [CandidateView.model_validate(candidate) for candidate in _as_dicts(rows)]
 
 
 def candidate_detail(session: Session, candidate: Candidate) -> CandidateDetail:

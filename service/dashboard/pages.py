@@ -7,19 +7,20 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from sqlalchemy import select
+from sqlalchemy.orm import defer
 
 from rewardsmith.core.errors import RewardsmithError
 from rewardsmith.core.schemas.job import JobSpec, StyleName
-from rewardsmith.core.store.tables import Call, Candidate, Event
+from rewardsmith.core.store.tables import Call, Candidate, Event, Job
 from rewardsmith.service import views
 from rewardsmith.service.dashboard import charts
 from rewardsmith.service.dashboard.rendering import page
 from rewardsmith.service.dashboard.replays import playable_trial
 from rewardsmith.service.dashboard.search import Search, standing
-from rewardsmith.service.dependencies import CandidateDep, JobDep, StoreDep, find
+from rewardsmith.service.dependencies import CandidateDep, StoreDep, find
 from rewardsmith.service.pages import PagingDep
 from rewardsmith.service.routes import environments
-from rewardsmith.service.routes.jobs import list_jobs, read_job
+from rewardsmith.service.routes.jobs import list_jobs
 
 MOST_PROMPTS = 16
 """Of a manual job's open ones. The next appear as these are answered."""
@@ -77,9 +78,10 @@ async def env_page(env_id: str, store: StoreDep, wait: bool = False) -> Response
 
 
 @router.get("/jobs/{job_id}")
-def job_page(job: JobDep, store: StoreDep, round: int | None = None) -> Response:
-    open_calls = select(Call).filter_by(job_id=job.id, status="open").order_by(Call.slot)
+def job_page(job_id: str, store: StoreDep, round: int | None = None) -> Response:
+    open_calls = select(Call).filter_by(job_id=job_id, status="open").order_by(Call.slot)
     with store.read() as session:
+        job = find(session, Job, job_id)
         search = Search(session, job)
         shown = round if round in search.rounds else search.usual_round()
         last_event = session.get(Event, search.job.last_event_id)
@@ -101,7 +103,7 @@ def candidate_page(
     with store.read() as session:
         return page(
             "candidate.html",
-            job=read_job(candidate.job_id, store),
+            job=views.job_detail(session, find(session, Job, candidate.job_id)),
             candidate=views.candidate_detail(session, candidate),
             parents=[find(session, Candidate, id) for id in candidate.parents],
             twin=candidate.duplicate_of and find(session, Candidate, candidate.duplicate_of),
@@ -118,6 +120,7 @@ def compare_page(candidate: CandidateDep, store: StoreDep, other: str = "") -> R
         select(Candidate)
         .where(Candidate.job_id == candidate.job_id, Candidate.id != candidate.id)
         .where(Candidate.status.in_(("finished", "stopped")), Candidate.steps > 0)
+        .options(defer(Candidate.code), defer(Candidate.rationale), defer(Candidate.findings))
     )
     with store.read() as session:
         rivals = sorted(session.scalars(trained), key=standing)
@@ -126,7 +129,7 @@ def compare_page(candidate: CandidateDep, store: StoreDep, other: str = "") -> R
         pair = [candidate, *(wanted or parents or rivals)[:1]]
         return page(
             "compare.html",
-            job=read_job(candidate.job_id, store),
+            job=views.job_detail(session, find(session, Job, candidate.job_id)),
             pair=[views.candidate_detail(session, row) for row in pair],
             rivals=rivals,
             charts=charts,

@@ -12,7 +12,7 @@ from sqlalchemy.exc import OperationalError
 
 from rewardsmith.core.store.database import Store
 from rewardsmith.core.store.tables import ENDED, Event, Job
-from rewardsmith.service.dependencies import JobDep, StoreDep
+from rewardsmith.service.dependencies import JobIdDep, StoreDep
 
 router = APIRouter(tags=["jobs"])
 _POLL_SECONDS = 0.2
@@ -66,7 +66,7 @@ class Lookout:
 async def follow_events(
     request: Request,
     store: StoreDep,
-    job: JobDep,
+    job_id: JobIdDep,
     after: Annotated[int, Query(ge=0, le=_LARGEST_ID)] = 0,
     last_event_id: Annotated[int, Header(ge=0, le=_LARGEST_ID)] = 0,
 ) -> AsyncIterator[ServerSentEvent]:
@@ -75,9 +75,9 @@ async def follow_events(
     Events are named `job`, `candidate`, `prompt`, `feedback` and `notice`.
     """
     seen = max(after, last_event_id)
-    while head := await request.app.state.lookout.next_head(job.id):
+    while head := await request.app.state.lookout.next_head(job_id):
         while seen < head.last_event_id:
-            events = await run_in_threadpool(_events_after, store, job.id, seen)
+            events = await run_in_threadpool(_events_after, store, job_id, seen)
             for event in events:
                 yield ServerSentEvent(id=str(event.id), event=event.kind, data=event.data)
             seen = events[-1].id if events else head.last_event_id

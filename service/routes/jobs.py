@@ -7,7 +7,6 @@ from typing import Annotated
 from fastapi import APIRouter, Header, HTTPException, Response
 from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
-from sqlalchemy.orm import defer
 
 from rewardsmith.core.model_names import check_model_name
 from rewardsmith.core.queue import wake
@@ -16,7 +15,7 @@ from rewardsmith.core.store.database import Store
 from rewardsmith.core.store.jobs import announce_job
 from rewardsmith.core.store.tables import Candidate, Errand, Job, Json, new_id
 from rewardsmith.service import views
-from rewardsmith.service.dependencies import StoreDep, find, locked_job
+from rewardsmith.service.dependencies import StoreDep, find, locked_job, require_job
 from rewardsmith.service.pages import Page, PagingDep
 from rewardsmith.service.problems import InvalidField, blaming
 from rewardsmith.service.routes.environments import resolve_field
@@ -84,15 +83,11 @@ def delete_job(job_id: str, store: StoreDep) -> None:
 @router.get("/jobs/{job_id}/candidates")
 def list_candidates(job_id: str, store: StoreDep, paging: PagingDep) -> Page[views.CandidateView]:
     """Oldest first. The baseline is among them, with `origin: baseline`."""
-    query = (
-        select(Candidate)
-        .where(Candidate.job_id == job_id)
-        .options(defer(Candidate.code), defer(Candidate.rationale), defer(Candidate.findings))
-    )
+    query = views.select_candidates().where(Candidate.job_id == job_id)
     with store.read() as session:
-        find(session, Job, job_id)
-        candidates, cursor = paging.rows(session, Candidate, query)
-    return Page(items=[views.candidate_view(row) for row in candidates], next_cursor=cursor)
+        require_job(session, job_id)
+        rows, cursor = paging.rows(session, Candidate, query)
+    return Page[views.CandidateView](items=views.candidate_views(rows), next_cursor=cursor)
 
 
 @router.get("/candidates/{candidate_id}")

@@ -15,7 +15,7 @@ from rewardsmith.core.store.candidates import announce
 from rewardsmith.core.store.events import emit
 from rewardsmith.core.store.tables import ENDED, Call, Candidate, Feedback, Job
 from rewardsmith.service import views
-from rewardsmith.service.dependencies import StoreDep, find, locked_job
+from rewardsmith.service.dependencies import StoreDep, find, locked_job, require_job
 from rewardsmith.service.pages import Page, PagingDep
 
 router = APIRouter(tags=["steering"])
@@ -111,14 +111,14 @@ def submit_candidate(
         _stop_waiting(session, job)
     wake(store.settings, "design", job_id)
     response.headers["Location"] = f"/api/v1/candidates/{candidate.id}"
-    return views.candidate_view(candidate)
+    return views.CandidateView.model_validate(candidate)
 
 
 @router.get("/jobs/{job_id}/prompts")
 def list_prompts(job_id: str, store: StoreDep, paging: PagingDep) -> Page[views.PromptView]:
     """The prompts of a `manual` job that wait for a reply, oldest first."""
     with store.read() as session:
-        find(session, Job, job_id)
+        require_job(session, job_id)
         query = select(Call).where(Call.job_id == job_id, Call.status == "open")
         calls, cursor = paging.rows(session, Call, query)
     return Page(items=[views.PromptView.model_validate(call) for call in calls], next_cursor=cursor)

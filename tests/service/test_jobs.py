@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy import event
 
 from rewardsmith.core.store.tables import Job, Trial, Worker
 from rewardsmith.service.traffic import MAX_BODY_BYTES
@@ -79,7 +80,17 @@ def test_a_body_of_undeclared_length_is_limited_too(api):
     assert api.post("/jobs", content=chunks, headers=AS_JSON).status_code == 413
 
 
-@pytest.mark.parametrize("path", ["/jobs/nope", "/jobs/a%00b/events", "/candidates/x", "/nothing"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/jobs/nope",
+        "/jobs/a%00b/events",
+        "/jobs/x/candidates",
+        "/jobs/x/prompts",
+        "/candidates/x",
+        "/nothing",
+    ],
+)
 def test_what_does_not_exist_is_a_404_problem(api, path):
     assert api.get(path).json()["status"] == 404
 
@@ -139,6 +150,30 @@ def test_a_listed_job_agrees_with_its_detail(api, resolved):
     listed = api.get("/jobs").json()["items"][0]
     assert (listed["env"], listed["model"]) == ("cartpole-swingup", resolved or "manual")
     assert listed.items() <= api.get(f"/jobs/{job_id}").json().items()
+
+
+def test_a_listed_candidate_agrees_with_its_detail(api):
+    job_id = api.submit()
+    confirmed = {"mean": 0.5, "std": None, "seeds": [{"seed": 1, "score": 0.5}]}
+    candidate = api.add_candidate(job_id, parents=["a"], steps=2**40, confirmed=confirmed)
+    (listed,) = api.get(f"/jobs/{job_id}/candidates").json()["items"]
+    assert listed.items() <= api.get(f"/candidates/{candidate}").json().items()
+
+
+def test_a_page_holds_one_connection_at_a_time(api):
+    """Pages that each waited for a second one could drain the pool between them."""
+    job_id = api.submit()
+    first, _ = (api.add_candidate(job_id, slot, steps=1, score=0.5) for slot in range(2))
+    pool, held = api.store.engine.pool, []
+
+    def count(*_):
+        held.append(pool.checkedout())
+
+    event.listen(pool, "checkout", count)
+    for path in (f"jobs/{job_id}", f"candidates/{first}", f"candidates/{first}/compare"):
+        assert api.get(f"http://testserver/{path}").status_code == 200
+    event.remove(pool, "checkout", count)
+    assert max(held) == 1
 
 
 def test_a_candidate_has_its_own_calls_and_those_of_its_round(api):
