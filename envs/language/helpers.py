@@ -60,7 +60,13 @@ class Memory:
         self._kept: dict[str, tuple[torch.Tensor, torch.Tensor]] = {}
 
     def reset(self, mask: torch.Tensor) -> None:
-        """Forget the environments whose episode has ended: an (N,) bool mask, or their indices."""
+        """Forget the environments whose episode has ended: an (N,) mask, or their indices."""
+        mask = torch.as_tensor(mask)
+        # rsl_rl's `dones` are integers, which as indices would name only environments 0 and 1.
+        if mask.dtype != torch.bool and mask.shape == (self.num_envs,) and mask.max() <= 1:
+            if not mask.is_floating_point() and sorted(mask.tolist()) == list(range(len(mask))):
+                raise ValueError(f"{mask.tolist()} could be a mask or indices: give a bool mask")
+            mask = mask != 0
         for key, (value, begun) in self._kept.items():
             begun = begun.clone()
             begun[mask] = True

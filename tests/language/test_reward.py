@@ -119,3 +119,18 @@ def test_expressions():
 def test_the_metric_as_a_reward_pays_its_worst_for_lost_steps():
     assert run(metric_as_reward(Metric(expr="x > 1")))[0] == [0, 1, 1]
     assert run(metric_as_reward(Metric(expr="-x", worst=-3)))[0] == [2, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "ended", [[False, False, True, True], [0, 0, 1, 1], [0.0, 0.0, 1.0, 1.0], [2, 3]], ids=str
+)
+def test_memory_takes_any_kind_of_dones(ended):
+    memory = Memory(4)
+    memory["seen"] = 5.0
+    memory.reset(torch.tensor(ended))
+    assert memory.get("seen", 0.0).tolist() == [5, 5, 0, 0]
+
+
+def test_memory_does_not_guess_between_a_mask_and_indices():
+    with pytest.raises(ValueError, match="bool mask"):
+        Memory(2).reset(torch.tensor([0, 1]))
