@@ -10,7 +10,8 @@ from rewardsmith.prompts.desk import Desk
 from rewardsmith.prompts.models.base import Prompt
 
 # Not read as YAML, where a slice's colon or a leading bracket means something else.
-_FIELD = re.compile(r"^[ \t]*(expr|over|worst|progress)[ \t]*[:=](.+)$", re.MULTILINE | re.I)
+_FIELD = re.compile(r"[ \t]*(expr|over|worst|progress)[ \t]*[:=]\s*(?:[>|]-?\s*$)?(.*)", re.I)
+_JOINING = re.compile(r"\s*([&|)\]]|[*/+<>]=? )")
 
 
 def metric_prompt(desk: Desk) -> Prompt:
@@ -20,7 +21,7 @@ def metric_prompt(desk: Desk) -> Prompt:
 
 def read_metric(reply: str, variables: list[str]) -> Metric:
     """Raises `InputError` with what the model has to fix."""
-    fields = {name.lower(): _unquoted(value.strip()) for name, value in _FIELD.findall(reply)}
+    fields = _fields(reply)
     if "expr" not in fields:
         raise InputError("the reply has no line that starts with `expr:`")
     metric = parse(Metric, fields)
@@ -28,6 +29,23 @@ def read_metric(reply: str, variables: list[str]) -> Metric:
     if used.isdisjoint(variables):
         raise InputError("expr uses none of the environment's variables")
     return metric
+
+
+def _fields(reply: str) -> dict[str, str]:
+    """A value runs on over its continuation lines: its first alone may be valid, and mean less."""
+    found: list[tuple[str, list[str]]] = []
+    depth = None  # of the field that is still open
+    for line in re.sub(r" #.*", "", reply).splitlines():
+        indent = len(line) - len(line.lstrip())
+        if field := _FIELD.match(line):
+            found.append((field[1].lower(), [field[2].strip()]))
+            depth = indent
+        elif depth is not None and line.strip() and (indent > depth or _JOINING.match(line)):
+            found[-1][1].append(line.strip())
+        else:
+            depth = None
+    values = ((name, " ".join(lines).strip()) for name, lines in found)
+    return {name: _unquoted(value) for name, value in values if value}
 
 
 def _unquoted(value: str) -> str:

@@ -65,3 +65,12 @@ def test_a_metric_is_read_with_its_slices_and_quotes():
 def test_any_reply_gives_a_metric_over_a_variable_or_a_cause(pieces):
     with contextlib.suppress(InputError):
         assert "pos" in read_metric("".join(pieces), ["pos"]).expr
+
+
+@pytest.mark.parametrize(
+    "field",
+    ["(pos > 1) # far\n  & (vel < 2)", "(pos > 1)\n& (vel < 2)", ">-\n  (pos > 1) &\n  (vel < 2)"],
+)
+def test_a_metric_over_several_lines_is_read_whole(field):
+    metric = read_metric(f"```\nexpr: {field}\nover: any\n```\n  It needs both.", ["pos", "vel"])
+    assert (metric.expr, metric.over) == ("(pos > 1) & (vel < 2)", "any")
