@@ -1,6 +1,7 @@
 """Exact replacements for the mistakes that small models make most."""
 
 import ast
+import re
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 
@@ -21,6 +22,7 @@ _SPREADS = {
     "var": "var",
 }
 REDUCTIONS = {*_NORMS, *_TOTALS, *_SPREADS, "dot", "median", "quantile", "logsumexp"}
+_QUANTITY = re.compile(r"(?<![a-z])(pos|vel|acc|quat|torque|force)")
 
 
 def operands(call: ast.Call) -> list[ast.expr]:
@@ -82,7 +84,7 @@ def mend_parameters(code: str, variables: Collection[str]) -> str | None:
     wanted = [name for name in [*supplied(function), *undefined] if name in used]
     if len(wanted) > len(variables):
         return None
-    meant = {name: get_close_matches(name, variables, n=1, cutoff=0.7) for name in wanted}
+    meant = {name: _meant_by(name, variables) for name in wanted}
     if not all(meant.values()) or function.args.defaults or function.args.kwonlyargs:
         return None
     for node in names:
@@ -90,3 +92,14 @@ def mend_parameters(code: str, variables: Collection[str]) -> str | None:
     parameters = dict.fromkeys(matches[0] for matches in meant.values())
     function.args.args = [ast.arg(name) for name in parameters]
     return ast.unparse(tree) + "\n" if len(parameters) == len(meant) else None
+
+
+def _meant_by(name: str, variables: Collection[str]) -> list[str]:
+    """The nearest variable, if any. `target_vel` is spelt like `target_pos`, but is no typo."""
+    named = set(_QUANTITY.findall(name))
+
+    def fits(variable: str) -> bool:
+        held = _QUANTITY.findall(variable)
+        return not (named and held and named.isdisjoint(held))
+
+    return get_close_matches(name, list(filter(fits, variables)), n=1, cutoff=0.7)
