@@ -2,6 +2,7 @@
 
 import io
 import re
+import shutil
 import stat
 import zipfile
 import zlib
@@ -46,8 +47,7 @@ def extract_zip(content: bytes, folder: Path) -> None:
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
                 with archive.open(entry) as source, (folder / path).open("xb") as target:
                     # In pieces: zipfile then never inflates more than the entry declares.
-                    while piece := source.read(2**20):
-                        target.write(piece)
+                    shutil.copyfileobj(source, target)
     except (FileExistsError, NotADirectoryError):
         raise InputError(f"the zip holds {str(path)!r} twice") from None
     except OSError as error:

@@ -36,12 +36,12 @@ def pack(description_path: Path) -> bytes:
 def pack_inline(description: dict[str, Any], folder: Path) -> bytes:
     """The upload for a description whose paths start in `folder`. It holds only what is used."""
     folder = folder.resolve()
-    description = with_absolute_paths(description, folder)
+    description = _with_absolute_paths(description, folder)
     description, files = _gather(description, folder, Finder(None))
     return write_zip({"env.json": json.dumps(description).encode(), **files})
 
 
-def with_absolute_paths(description: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _with_absolute_paths(description: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A Python class stays on the disk, so its `python` and `paths` are made absolute."""
 
     def absolute(path: Any) -> str:

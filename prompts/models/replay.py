@@ -65,6 +65,7 @@ class TranscriptReplay:
     """Every call of an earlier job, by round, slot and role."""
 
     context_tokens = 200_000
+    small = False
 
     def __init__(self, name: str, folder: Path) -> None:
         self.name = name
@@ -78,7 +79,6 @@ class TranscriptReplay:
         self._calls = {(call.iteration, call.slot, call.role): call for call in calls}
         # The job must take the course that it took when it was recorded.
         self.code_only = all(c.model.startswith("replay:") and c.role in CODE_ROLES for c in calls)
-        self.small = False
 
     def reply(self, request: Request) -> Reply | None:
         call = self._calls.get((request.iteration, request.slot, request.role))
