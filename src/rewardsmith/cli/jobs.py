@@ -9,7 +9,8 @@ from urllib.parse import quote
 
 from rewardsmith.cli.client import Client, Json, job_path
 from rewardsmith.cli.connection import connect
-from rewardsmith.cli.results import save_export, with_candidates, write_job
+from rewardsmith.cli.exports import save_export
+from rewardsmith.cli.results import with_candidates, write_job
 from rewardsmith.cli.terminal import say, score, write, write_code, write_json, write_table
 from rewardsmith.core.errors import InputError
 
@@ -25,7 +26,7 @@ def list_jobs(limit: int, server: str | None, as_json: bool) -> None:
             f"{datetime.fromtimestamp(job['created_at']):%Y-%m-%d %H:%M}",
             job["env"],
             job["status"],
-            score((job["best"] or {}).get("score")),
+            _best_score(job["best"]) if job["best"] else None,
             job["verdict"],
             shorten(job["task"], 60),
         )
@@ -107,6 +108,12 @@ def steer(
         stored: Json = client.post(job_path(job_id, *route), **body)
         _say_if_idle(client, job_id)
     write_json(stored) if as_json else write(str(stored["id"]))
+
+
+def _best_score(best: Json) -> str:
+    """The search's own score flatters its winner."""
+    confirmed = best["confirmed"]
+    return score(confirmed["mean"]) if confirmed else f"{score(best['score'])} unconfirmed"
 
 
 def _say_if_idle(client: Client, job_id: str) -> None:

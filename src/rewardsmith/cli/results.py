@@ -1,15 +1,10 @@
-"""A job's result on standard output, and its export on the disk."""
+"""A job's result on standard output."""
 
-import io
-import zipfile
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
-from rewardsmith.cli.client import Client, Json, Pending, job_path
+from rewardsmith.cli.client import Client, Json, job_path
 from rewardsmith.cli.failures import PREFIX, exit_status
 from rewardsmith.cli.terminal import clock, say, score, write, write_code, write_json, write_table
-from rewardsmith.core.errors import InputError
 
 _TABLE_ROWS = 32
 
@@ -52,27 +47,6 @@ def outcome(job: Json) -> int:
         return 0
     say(PREFIX + (job["error"] or f"job {job['id']} was {job['status']}"))
     return exit_status(job["fault"])
-
-
-def save_export(client: Client, job_id: str, out: Path, candidate: str | None = None) -> list[str]:
-    path, params = job_path(job_id, "export"), {"candidate": candidate or ""}
-    response = None
-    if client.stack and not client.stack.has_workers:
-        # The export of a job's winner is usually made already, and then it needs no worker.
-        with suppress(Pending):
-            response = client.request("GET", path, params=params | {"wait": 0})
-        if response is None:
-            client.stack.start_workers(["design", "simulate"])
-    response = response or client.worked("GET", path, params)
-    with zipfile.ZipFile(io.BytesIO(response.content)) as archive:
-        taken = [name for name in archive.namelist() if (out / name).exists()]
-        if taken and not (out / "report.html").exists():  # only an earlier export is replaced
-            raise InputError(
-                f"the export would overwrite {out / taken[0]}; "
-                f"choose another folder with `rewardsmith export {job_id} --out DIR`"
-            )
-        archive.extractall(out)
-        return archive.namelist()
 
 
 def _write_candidates(job: Json) -> None:

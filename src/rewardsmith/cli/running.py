@@ -110,7 +110,8 @@ def _conclude(
     as_json: bool,
     names: Sequence[str] = (),
 ) -> int:
-    from rewardsmith.cli.results import outcome, save_export, with_candidates, write_job
+    from rewardsmith.cli.exports import save_export
+    from rewardsmith.cli.results import outcome, with_candidates, write_job
 
     job = with_candidates(client, job, names) | {"export": None}
     try:
