@@ -46,7 +46,7 @@ class TokenAuth:
         return problem(
             401,
             "the token is missing or wrong: send `Authorization: Bearer <token>`, "
-            "or open the link that `rewardsmith serve` printed",
+            "or open the link that `rewardsmith serve` prints on a terminal",
             headers={"WWW-Authenticate": "Bearer"},
         )
 
@@ -56,13 +56,15 @@ class TokenAuth:
         # With two leading slashes the path would name another host.
         path = "/" + request.scope["path"].removeprefix(_LOGIN).lstrip("/")
         response = RedirectResponse(f"{path}?{query}" if query else path, status_code=303)
+        # Uvicorn heeds this header only from a proxy on loopback. Believing it loosens nothing.
+        forwarded = request.headers.get("x-forwarded-proto", "")
         response.set_cookie(
             self._cookie_name,
             self._cookie,
             max_age=_COOKIE_SECONDS,
             httponly=True,
             samesite="lax",
-            secure=request.url.scheme == "https",
+            secure=request.url.scheme == "https" or forwarded.startswith("https"),
         )
         return response
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import secrets
 import tempfile
+from pathlib import Path
 
 from rewardsmith.core.errors import InputError
 from rewardsmith.core.settings import Settings
@@ -13,7 +14,7 @@ def access_token(settings: Settings) -> str:
     """The configured token, else the one kept under `home`, made on first use."""
     if settings.token:
         return usable_token(settings.token.get_secret_value(), "REWARDSMITH_TOKEN")
-    path = settings.home / "token"
+    path = token_file(settings)
     if not path.exists():
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Linking a finished, private file lets exactly one of several first starts win.
@@ -23,6 +24,10 @@ def access_token(settings: Settings) -> str:
             with contextlib.suppress(FileExistsError):
                 os.link(draft.name, path)
     return usable_token(path.read_text(encoding="utf-8-sig"), str(path))
+
+
+def token_file(settings: Settings) -> Path:
+    return settings.home / "token"
 
 
 def usable_token(text: str, source: str) -> str:

@@ -10,7 +10,7 @@ import pytest
 from rewardsmith.core.logs import JsonFormatter, job_context, redact
 from rewardsmith.core.settings import Settings
 from rewardsmith.service.tokens import access_token
-from tests.stack import wait_until
+from tests.stack import TOKEN, wait_until
 
 
 @pytest.fixture
@@ -37,6 +37,16 @@ def test_the_link_becomes_a_cookie_that_is_not_the_token(server, visitor):
     assert "HttpOnly" in cookie and "SameSite=lax" in cookie
     assert server.token not in cookie
     assert visitor.get("/api/v1/jobs").status_code == 200
+
+
+def test_behind_a_tls_proxy_the_cookie_never_travels_in_the_clear(api):
+    def cookie(**headers):
+        link, headers = f"http://testserver/?token={TOKEN}", headers | {"Authorization": ""}
+        return api.get(link, headers=headers, follow_redirects=False).headers["Set-Cookie"]
+
+    assert "Secure" in cookie(**{"X-Forwarded-Proto": "https"})
+    assert "Secure" not in cookie()
+    api.cookies.clear()
 
 
 def test_signing_in_stays_on_this_server(server, visitor):

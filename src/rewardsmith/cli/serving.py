@@ -13,7 +13,7 @@ from rewardsmith.cli.stack import SUPERVISOR, Processes
 from rewardsmith.core.errors import InputError, RewardsmithError
 from rewardsmith.core.graphics import require_libraries
 from rewardsmith.core.queue import QUEUES
-from rewardsmith.service.tokens import access_token
+from rewardsmith.service.tokens import access_token, token_file
 
 
 def serve(host: str, port: int, with_workers: bool) -> None:
@@ -29,9 +29,11 @@ def serve(host: str, port: int, with_workers: bool) -> None:
         cleanup.callback(workers.stop)
         if with_workers:
             workers.start(SUPERVISOR)
-        # An operator who chose the token knows it, and a pipe usually ends in a log.
-        with_token = sys.stdout.isatty() or not settings.token
+        # A pipe usually ends in a log, where the token must not.
+        with_token = sys.stdout.isatty()
         print(f"Dashboard: {address.link('/', with_token)}", flush=True)
+        if not with_token and not settings.token:
+            print(f"Sign in with the token in {token_file(settings)}", flush=True)
 
         from rewardsmith.service import server
 
