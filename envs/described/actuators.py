@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from rewardsmith.core.errors import InputError
 from rewardsmith.core.schemas.environment import Control, PerJoint
 from rewardsmith.envs.described.world import World
 
@@ -36,6 +37,17 @@ class JointDrive:
         if control.force_limit is not None:
             limit = per_joint(control.force_limit)
             self._solver.set_dofs_force_range(-limit, limit, self._dofs)
+        if self._mode != "force":
+            self._require_gains(control)
+
+    def _require_gains(self, control: Control) -> None:
+        """A joint whose file and description give it no gain would ignore its action."""
+        # Genesis's force is gain * target + bias . (1, position, velocity).
+        bias = self._solver.get_dofs_act_bias(self._dofs)
+        name, gains = ("kd", -bias[2]) if self._mode == "velocity" else ("kp", -bias[1])
+        for joint, gain in zip(control.joints, gains.tolist(), strict=True):
+            if gain <= 0:
+                raise InputError(f"control: the joint {joint!r} needs a {name} above 0 to move")
 
     def restart(self, qpos: Tensor, mask: Tensor) -> None:
         """Episodes begin at `qpos`, (N, Q), in the masked environments."""

@@ -43,14 +43,18 @@ class Formula:
         for name in self.names:
             if name.removeprefix("prev_") not in known:
                 raise InputError(f"{where}: {unknown_name('variable', name, known)}")
+        self._constant: Tensor | None = None
 
     def __call__(self, frame: Frame) -> Tensor:
+        if self._constant is not None:  # copying it to a GPU again would stall the host
+            return self._constant
         try:
             value = self._expression(frame)
         except RewardsmithError as error:
             raise InputError(f"{self._where}: {error}") from None
         if not self.names:
-            return value.to(self._world.device).expand(self._world.num_envs, *value.shape)
+            self._constant = value.to(self._world.device).expand(self._world.num_envs, *value.shape)
+            return self._constant
         if value.shape[:1] != (self._world.num_envs,):
             raise InputError(f"{self._where} must give one row per environment; reduce with dim=-1")
         return value
@@ -79,7 +83,11 @@ class Variables:
 
     def at_start(self, frame: Frame, name: str) -> Tensor:
         if name in self._reads:
-            return self._reads[name]()
+            value = self._reads[name]()
+            # The solver still holds the last episode's commands.
+            return (
+                torch.zeros_like(value) if self._described[name].read == "joint_torque" else value
+            )
         if name in self._at_start:
             return self._at_start[name](frame)
         unchanged: Tensor = frame[name.removeprefix("prev_")]

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from rewardsmith.core.errors import InputError, PhysicsError
-from rewardsmith.core.schemas.environment import Control
+from rewardsmith.core.schemas.environment import Control, Description, Variable
 from rewardsmith.core.schemas.job import Metric
 from rewardsmith.core.schemas.preflight import PreflightRequest
 from rewardsmith.envs.resolve import built_in
@@ -56,6 +56,8 @@ def test_a_nan_resets_its_own_environment_and_no_other(scene_of):
         ({"observation": ["cart_position"]}, "observation: .*nearest is 'cart_pos'"),
         ({"variables": {"x": {"expr": "prev_x + 1"}}}, "depend on each other: x -> x"),
         ({"failures": {"far": "cart_pos.abs().max() > 3"}}, "failure far must give one row"),
+        ({"control": [{"mode": "position", "joints": ["slider"], "kp": 0}]}, "needs a kp above 0"),
+        ({"control": [{"mode": "velocity", "joints": ["slider"], "kd": 0}]}, "needs a kd above 0"),
     ],
 )
 def test_a_mistake_in_a_description_is_named(scene_of, overrides, message):
@@ -88,11 +90,63 @@ def preflight():
         ("cart_pos.log()", "NaN"),
         ("cart_pos.mean()", "one value per environment"),
         ("cart_pos[:, 2]", "cannot be evaluated"),
+        ("(cart_pos - cart_pos.mean()).abs()", "metric mixes environments"),
+        ("(cart_pos + action).abs()", "metric pairs every environment"),
     ],
 )
 def test_preflight_refuses_a_bad_metric(preflight, expr, message):
     with pytest.raises(InputError, match=message):
         preflight(expr=expr)
+
+
+def test_preflight_refuses_a_metric_that_always_holds_at_some_time(preflight):
+    with pytest.raises(InputError, match="must be true or false"):
+        preflight(expr="torch.exp(-pole_angle.abs())", over="any")
+    assert preflight(expr="pole_angle.abs() < 0.2", over="any").zero_score == 0
+
+
+@pytest.mark.parametrize(
+    ("variable", "message"),
+    [
+        ({"expr": "cart_vel / cart_vel.norm()", "hidden": True}, "variable x mixes"),
+        ({"expr": "cart_vel * action"}, "variable x pairs every environment"),
+        ({"start": "0", "update": "prev_x[:, None] + 0 * nudge"}, "start has the shape"),
+    ],
+)
+def test_preflight_refuses_a_variable_that_is_not_per_environment(variable, message):
+    variables = built_in(CARTPOLE).description.variables | {"x": Variable(**variable)}
+    with pytest.raises(InputError, match=message):
+        short_cartpole(variables=variables)(expr="time")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"variables": {"x": {"read": "pos", "joint": "hinge"}}}, "joint applies only"),
+        ({"variables": {"x": {"read": "joint_pos", "link": "pole"}}}, "link applies only"),
+        ({"variables": {"x": {"read": "quat", "offset": [0, 0, 1]}}}, "offset applies only"),
+        ({"variables": {"x": {"read": "pos", "link": []}}}, "at least 1 item"),
+        ({"variables": {"x": {"read": "contact"}}}, "collisions is false"),
+        ({"variables": {"x": {"uniform": [0, 1], "shape": [999, 999]}}}, "at most 1,024"),
+        ({"control": [{"mode": "force", "joints": ["slider"], "centre": 1}]}, "centre applies"),
+        ({"control": [{"mode": "force", "joints": ["slider"]}] * 2}, "2 times"),
+        ({"control": [{"mode": "force", "joints": ["slider"], "force_limit": -1}]}, "than 0"),
+        ({"entities": {"robot": {"box": [1, -1, 1]}}}, "than 0"),
+        ({"dt": 1e-4, "episode_seconds": 600}, "20,000 steps"),
+    ],
+)
+def test_a_field_that_would_be_ignored_or_misread_is_refused(changes, message):
+    fields = built_in(CARTPOLE).description.model_dump(exclude_unset=True, exclude={"goal"})
+    with pytest.raises(ValueError, match=message):
+        Description.model_validate(fields | changes)
+
+
+def test_an_episode_begins_with_no_torque(scene_of):
+    env = scene_of(CARTPOLE, ENVS, variables={"push": {"read": "joint_torque"}})
+    env.reset([0], ["push"])
+    assert (env.step(PUSH).variables["push"] == 15).all()
+    env.reset([0], ["prev_push"])
+    assert (env.step(PUSH).variables["prev_push"] == 0).all()
 
 
 def test_preflight_warns_when_doing_nothing_scores_near_the_top(preflight):

@@ -14,6 +14,7 @@ from rewardsmith.core.schemas.preflight import MeasuredVariable, Preflight, Pref
 from rewardsmith.envs.language.expression import Expression
 from rewardsmith.envs.protocol import Environment, Step
 from rewardsmith.envs.recording import Recording
+from rewardsmith.workers.simulator.formulas import Formulas
 from rewardsmith.workers.simulator.scenes import Scenes
 from rewardsmith.workers.training.evaluation import record_episodes
 from rewardsmith.workers.training.scoring import Scorer
@@ -30,34 +31,28 @@ def measure(scenes: Scenes, request: PreflightRequest) -> tuple[Preflight, Recor
     env = scenes.environment(max(3 * _EPISODES, training.envs if device == "cuda" else 0))
     _check_names(request.metric, env, scenes)
 
-    steps: list[Step] = []
-    wanted = [*env.annotations, *(f"prev_{name}" for name in env.annotations)]
+    formulas = Formulas(resolved.description, request.metric, env.dt)
+    watch = _Watch(env, formulas)
+    shown = {*env.annotations, *(f"prev_{name}" for name in env.annotations)}
     started = time.perf_counter()
     recording = record_episodes(
-        env,
-        _trial_actions(env),
-        request.metric,
-        [0],
-        wanted,
-        on_step=lambda step: steps.append(step._replace(variables={})),
-        per_lane=3 * _EPISODES,
+        env, _trial_actions(env), request.metric, [0], shown, watch, 3 * _EPISODES, formulas.names
     )
     speed = env.horizon * env.num_envs / (time.perf_counter() - started)
-    warnings = _check_physics(recording, steps)
+    warnings = _check_physics(recording, watch)
     zero_score = random_score = None
     if request.metric:
         zero_score = float(recording.scores[:_EPISODES].mean())
         random_score = float(recording.scores[_EPISODES:].mean())
         warnings += _check_metric(request.metric, recording, zero_score)
 
-    observations = steps[0].observation.shape[1]
-    learning = _learning_flops(training, observations) / _LEARNER_FLOPS[device]
+    learning = _learning_flops(training, watch.observation_size) / _LEARNER_FLOPS[device]
     preflight = Preflight(
         variables=[_measured(name, env, recording) for name in env.annotations],
         dt=env.dt,
         horizon=env.horizon,
         action_names=env.action_names,
-        observation_size=observations,
+        observation_size=watch.observation_size,
         failures=env.failures,
         goal=resolved.description.goal if resolved.description else {},
         metric=request.metric,
@@ -72,6 +67,24 @@ def measure(scenes: Scenes, request: PreflightRequest) -> tuple[Preflight, Recor
         versions={name: version(name) for name in ("genesis-world", "torch")},
     )
     return preflight, recording
+
+
+class _Watch:
+    """Sees every step of the trial, and keeps only what the checks need."""
+
+    def __init__(self, env: Environment, formulas: Formulas) -> None:
+        self.diverged = torch.zeros(env.num_envs, dtype=torch.bool, device=env.device)
+        self.observed_nan = self.diverged.clone()
+        self.observation_size = 0
+        self._formulas, self._steps = formulas, 0
+
+    def __call__(self, step: Step) -> None:
+        self.diverged = self.diverged | step.broken
+        self.observed_nan = self.observed_nan | ~step.observation.isfinite().all(dim=1)
+        self.observation_size = step.observation.shape[1]
+        self._steps += 1
+        if self._steps.bit_count() == 1:  # at once, and again as the environments drift apart
+            self._formulas.check(step.variables)
 
 
 def _trial_actions(env: Environment) -> Callable[[Tensor], Tensor]:
@@ -104,8 +117,8 @@ def _check_names(metric: Metric | None, env: Environment, scenes: Scenes) -> Non
                 raise InputError(f"{where}: {unknown_name('variable', name, known)}")
 
 
-def _check_physics(recording: Recording, steps: list[Step]) -> list[str]:
-    diverged = float(torch.stack([step.broken for step in steps]).any(dim=0).float().mean())
+def _check_physics(recording: Recording, watch: _Watch) -> list[str]:
+    diverged = float(watch.diverged.float().mean())
     advice = "raise physics.substeps, lower the gains, or add armature"
     if diverged > _TOLERATED_DIVERGENCE:
         raise PhysicsError(
@@ -115,7 +128,7 @@ def _check_physics(recording: Recording, steps: list[Step]) -> list[str]:
     for name, values in recording.variables.items():
         if not values.isfinite().all():
             raise InputError(f"variable {name} is NaN or infinite under zero or random actions")
-    if not all(step.observation.isfinite().all() for step in steps):
+    if watch.observed_nan.any():
         raise InputError("the observation is NaN or infinite under zero or random actions")
     if recording.variables["failed"][0].all():
         raise InputError("every episode fails on its first step; check the failure rules")
@@ -134,6 +147,11 @@ def _check_metric(metric: Metric, recording: Recording, zero_score: float) -> li
             f"the metric reaches {low:.3g}, below its worst of {metric.worst:g}, so failing would "
             f"raise the score; write it as {{expr: ..., worst: {2 * low - abs(high) - 1:.2g}}}, "
             "or as an expression that is never negative"
+        )
+    if metric.over == "any" and not torch.equal(values, values.round()):
+        raise InputError(
+            "a metric with `over: any` must be true or false, or every episode would count as a "
+            f"success; compare it with a threshold, as in ({metric.expr}) > {(low + high) / 2:.2g}"
         )
     # Most metrics top out at 1, or at 0 if they are costs, even if no trial action got there.
     top = max(high, 0 if high <= 0 and metric.worst < 0 else 1)

@@ -23,14 +23,18 @@ def record_episodes(
     wanted: Collection[str],
     on_step: Callable[[Step], None] | None = None,
     per_lane: int | None = None,
+    watched: Collection[str] = (),
 ) -> Recording:
-    """The first episode of each environment, or of the first `per_lane` in each seed's lane."""
+    """The first episode of each environment, or of the first `per_lane` in each seed's lane.
+
+    `on_step` also gets the `watched` variables, which are not recorded.
+    """
     scorer = Scorer(metric or _NO_METRIC, env.dt, env.horizon)
     names = {"action", "failed", *wanted, *scorer.inputs}
-    observation = env.reset(seeds, names)
+    observation = env.reset(seeds, {*names, *watched})
 
     def kept(rows: Tensor) -> Tensor:
-        return rows.unflatten(0, (len(seeds), -1))[:, :per_lane].flatten(0, 1).clone()
+        return rows.reshape(len(seeds), -1, *rows.shape[1:])[:, :per_lane].flatten(0, 1).clone()
 
     columns: dict[str, list[Tensor]] = {name: [] for name in names}
     ends = []

@@ -77,8 +77,8 @@ class Collector:
         )
 
     def _by_lane(self, rows: Tensor) -> Tensor:
-        return rows.view(self._lanes.count, -1, *rows.shape[1:])
+        return rows.reshape(self._lanes.count, -1, *rows.shape[1:])
 
     def _stack(self, steps: list[Tensor]) -> Tensor:
         """T tensors of (N, ...) as (L, T, E, ...)."""
-        return torch.stack(steps).unflatten(1, (self._lanes.count, -1)).transpose(0, 1).contiguous()
+        return torch.stack([self._by_lane(step) for step in steps], dim=1)

@@ -1,9 +1,18 @@
 """An environment as the user describes it. The built-in catalog uses this same schema."""
 
 import hashlib
+import math
+from collections import Counter
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    StringConstraints,
+    model_validator,
+)
 
 from rewardsmith.core.errors import unknown_name
 from rewardsmith.core.schemas.base import AnyCase, Code, Input, Record, Words
@@ -15,11 +24,14 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_
 Formula = Annotated[
     Words, BeforeValidator(lambda v: str(v) if isinstance(v, int | float | list) else v)
 ]
+Names = Annotated[list[str], Field(min_length=1)]
 PerJoint = float | list[float]
 Numbers = float | list[float] | list[list[float]]
 
 AUTOMATIC_VARIABLES = ("action", "dt", "time", "failed", "memory")
 """Names that every environment provides, as it does `prev_<variable>`."""
+# Whole episodes are recorded, so these bound a simulator's memory.
+MAX_HORIZON, MAX_DRAWN_VALUES = 20_000, 1024
 
 
 class Physics(Input):
@@ -50,11 +62,11 @@ class Entity(Input):
 
     file: Words | None = None
     """A URDF or MJCF path relative to the description, or `genesis:<path>` for Genesis's own."""
-    box: Vector | None = None
+    box: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
     """Side lengths."""
-    sphere: float | None = None
+    sphere: PositiveFloat | None = None
     """Radius."""
-    cylinder: tuple[float, float] | None = None
+    cylinder: tuple[PositiveFloat, PositiveFloat] | None = None
     """Radius and height."""
     plane: bool = False
     fixed: bool = False
@@ -98,9 +110,9 @@ class Control(Input):
     """What an action of 1 means. For `rotors`, the fraction added to the hover speed."""
     centre: PerJoint | None = None
     """For `position`: the target at action 0. Default: the pose."""
-    kp: PerJoint | None = None
-    kd: PerJoint | None = None
-    force_limit: PerJoint | None = None
+    kp: NonNegativeFloat | list[NonNegativeFloat] | None = None
+    kd: NonNegativeFloat | list[NonNegativeFloat] | None = None
+    force_limit: PositiveFloat | list[PositiveFloat] | None = None
     together: bool = False
     """One action drives all of these joints, as with a gripper's fingers."""
 
@@ -111,6 +123,8 @@ class Control(Input):
             raise ValueError(f"{kind} must not be empty")
         if self.mode == "drive" and len(driven) != 3:
             raise ValueError("drive needs three joints: x, y and yaw")
+        if self.centre is not None and self.mode != "position":
+            raise ValueError(f"centre applies to mode position, not to {self.mode}")
         for field in ("scale", "centre", "kp", "kd", "force_limit", "yaw_torque"):
             values = getattr(self, field)
             if isinstance(values, list) and len(values) != len(driven):
@@ -140,11 +154,11 @@ class Variable(Annotation):
     read: Annotated[Reading, AnyCase] | None = None
     """A quantity of the simulation. `frame: body` turns a velocity into the link's own frame."""
     entity: Name = "robot"
-    link: str | list[str] | None = None
+    link: str | Names | None = None
     """One link gives `(N, 3)`, a list `(N, links, 3)`. Default: the base."""
     offset: Vector | None = None
     """A point in the link's frame, for `pos` and `lin_vel`."""
-    joint: str | list[str] | None = None
+    joint: str | Names | None = None
     """One joint gives `(N,)`, a list `(N, joints)`. Default: the actuated joints."""
     expr: Formula | None = None
     """Computed from other variables on every step."""
@@ -166,6 +180,22 @@ class Variable(Annotation):
             raise ValueError("give exactly one of read, expr, uniform and start")
         if self.update and not self.start:
             raise ValueError("update needs start, the value with which an episode begins")
+        if math.prod(self.shape or ()) > MAX_DRAWN_VALUES:
+            raise ValueError(f"shape may hold at most {MAX_DRAWN_VALUES:,} values")
+        return self
+
+    @model_validator(mode="after")
+    def _fields_fit_the_source(self) -> Self:
+        reads_joints = bool(self.read and self.read.startswith("joint"))
+        applies = {
+            "joint": (reads_joints, "a reading of joints"),
+            "link": (self.read and not reads_joints, "a reading of links"),
+            "offset": (self.read in ("pos", "lin_vel"), "read: pos and read: lin_vel"),
+            "shape": (self.uniform, "uniform"),
+        }
+        for field, (fits, source) in applies.items():
+            if getattr(self, field) is not None and not fits:
+                raise ValueError(f"{field} applies only to {source}")
         return self
 
 
@@ -218,8 +248,19 @@ class Description(Input):
                 raise ValueError(f"variable {name!r} is provided already; choose another name")
         for name in self.goal.keys() - self.variables.keys():
             raise ValueError(unknown_name("goal variable", name, self.variables))
-        if self.episode_seconds < 2 * self.dt:
-            raise ValueError("episode_seconds must cover at least two steps of dt")
+        return self
+
+    @model_validator(mode="after")
+    def _consistent_physics(self) -> Self:
+        if not 2 <= self.episode_seconds / self.dt <= MAX_HORIZON:
+            raise ValueError(f"episode_seconds must cover from 2 to {MAX_HORIZON:,} steps of dt")
+        driven = Counter((c.entity, joint) for c in self.control for joint in c.joints)
+        for (entity, joint), times in driven.items():
+            if times > 1:
+                raise ValueError(f"control drives the joint {joint!r} of {entity} {times} times")
+        for name, variable in self.variables.items():
+            if variable.read in ("contact", "contact_force") and not self.physics.collisions:
+                raise ValueError(f"variable {name} reads contacts, but physics.collisions is false")
         return self
 
 
