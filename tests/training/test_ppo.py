@@ -66,6 +66,9 @@ def test_the_gradient_is_autograds():
     gradient, _ = ppo.loss_gradient(lanes, batch, entropy=0.01)
     torch.testing.assert_close(gradient, parameters.grad, atol=1e-4, rtol=1e-3)
 
+    rounded, _ = ppo.loss_gradient(lanes, batch._replace(inputs=batch.inputs.bfloat16()), 0.01)
+    assert torch.cosine_similarity(rounded, gradient, dim=2).min() > 0.98
+
 
 def test_changing_the_critics_units_keeps_its_predictions():
     lanes, inputs = stirred_lanes(2), torch.randn(2, 5, 9)

@@ -82,11 +82,10 @@ class Lanes:
         return safetensors.torch.save(rows, metadata=CHECKPOINT_FORMAT)
 
     def __post_init__(self) -> None:
-        sizes = self.sizes[0].tolist()
+        self.widths = sizes = self.sizes[0].tolist()
         self.count = len(self.parameters)
         self.actors: Layers = layers_of(self.parameters[:, 0], sizes)
         self.critics: Layers = layers_of(self.parameters[:, 1], sizes)
-        self.both: Layers = layers_of(self.parameters.flatten(0, 1), sizes)
         self.log_std = self.parameters[:, 0, -sizes[-1] :, None]  # (L, A, 1)
         self._refresh_observation_std()
 

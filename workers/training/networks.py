@@ -16,6 +16,15 @@ Layers = list[tuple[Tensor, Tensor]]
 ACTIVATION = "relu"
 
 
+def product_dtype(device: torch.device) -> torch.dtype:
+    """The type of the learner's matrix products. Parameters and their moments stay in float32.
+
+    A CPU with bfloat16 instructions multiplies three times as fast. A GPU waits for launches.
+    """
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+    return torch.bfloat16 if native else torch.float32
+
+
 def initial_parameters(sizes: list[int], random: torch.Generator) -> Tensor:
     """(P,): one network, flat. Its first outputs are close to zero."""
     parts = []

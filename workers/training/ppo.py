@@ -7,7 +7,7 @@ from torch import Tensor
 
 from rewardsmith.core.schemas.job import Training
 from rewardsmith.workers.training.lanes import Lanes
-from rewardsmith.workers.training.networks import backward, forward
+from rewardsmith.workers.training.networks import backward, forward, layers_of, product_dtype
 from rewardsmith.workers.training.rollout import Rollout
 
 CLIP = 0.2
@@ -18,7 +18,10 @@ _LEARNING_RATES = (1e-5, 1e-2)
 
 class Batch(NamedTuple):
     inputs: Tensor
-    """(2L, O, B): normalised observations, once for the actor and once for the critic."""
+    """(2L, O, B): normalised observations, once for the actor and once for the critic.
+
+    The networks run in this tensor's type.
+    """
     action: Tensor
     """(L, A, B)."""
     log_probability: Tensor
@@ -60,8 +63,9 @@ def loss_gradient(lanes: Lanes, batch: Batch, entropy: float) -> tuple[Tensor, T
 
     The loss is the clipped surrogate, less the entropy bonus, plus half the squared value error.
     """
-    activations = forward(lanes.both, batch.inputs)
-    output = activations[-1].unflatten(0, (-1, 2))
+    layers = layers_of(lanes.parameters.flatten(0, 1).to(batch.inputs.dtype), lanes.widths)
+    activations = forward(layers, batch.inputs)
+    output = activations[-1].float().unflatten(0, (-1, 2))
     size = output.shape[-1]
     precision = (-lanes.log_std).exp()
     deviation = (batch.action - output[:, 0]).mul_(precision)
@@ -76,7 +80,7 @@ def loss_gradient(lanes: Lanes, batch: Batch, entropy: float) -> tuple[Tensor, T
     slope[:, 1, :1] = (output[:, 1, :1] - batch.target).div_(size)
     log_std_slope = output.new_zeros(output.shape[:3])
     log_std_slope[:, 0] = squared.sub_(1).mul_(pull).sum(dim=2) - entropy
-    gradients = backward(lanes.both, activations, slope.flatten(0, 1))
+    gradients = backward(layers, activations, slope.flatten(0, 1).to(batch.inputs.dtype))
     flat = torch.cat([*gradients, log_std_slope.flatten(0, 1)], dim=1)
     return flat.view_as(lanes.parameters), log_ratio
 
@@ -99,8 +103,9 @@ def _minibatches(lanes: Lanes, rollout: Rollout, reward: Tensor, training: Train
     advantage = advantage.view(count, 1, -1) / lanes.value_std
     std, mean = torch.std_mean(advantage, dim=2, keepdim=True)
 
+    inputs = rollout.inputs[:, :, : steps * envs].to(product_dtype(reward.device))
     whole = Batch(
-        inputs=rollout.inputs[:, :, : steps * envs].repeat_interleave(2, dim=0),
+        inputs=inputs.repeat_interleave(2, dim=0),
         action=rollout.action,
         log_probability=_log_probability(rollout.noise.square(), lanes.log_std),
         advantage=(advantage - mean) / (std + 1e-6),
