@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -7,6 +8,8 @@ from rewardsmith.workers.simulator import caches
 
 pytest_plugins = ["tests.stack"]
 
+# A shell starts a background command with Ctrl-C ignored, which the verbs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # Spinning threads starve the stacks that tests run beside them.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 # Scenes built in this process share the simulators' compiled kernels.
