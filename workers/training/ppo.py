@@ -13,7 +13,7 @@ from rewardsmith.workers.training.rollout import Rollout
 CLIP = 0.2
 MAX_GRADIENT_NORM = 1.0
 _BETAS = (0.9, 0.999)
-_LEARNING_RATES = (1e-5, 1e-2)
+_LEARNING_RATES = (1e-5, 3e-3)
 
 
 class Batch(NamedTuple):
@@ -53,7 +53,7 @@ def update(lanes: Lanes, rollout: Rollout, reward: Tensor, training: Training) -
         for batch in batches:
             gradient, log_ratio = loss_gradient(lanes, batch, training.entropy)
             _adam_step(lanes, gradient)
-    _adapt_learning_rate(lanes, log_ratio, training.target_kl)
+    _adapt_learning_rate(lanes, log_ratio, training)
     lanes.track_observations(rollout.observation)
     lanes.updates += 1
 
@@ -130,8 +130,12 @@ def _adam_step(lanes: Lanes, gradient: Tensor) -> None:
     )
 
 
-def _adapt_learning_rate(lanes: Lanes, log_ratio: Tensor, target_kl: float) -> None:
-    """Steer each lane's step towards `target_kl`. At a fixed rate, policies collapse late."""
+def _adapt_learning_rate(lanes: Lanes, log_ratio: Tensor, training: Training) -> None:
+    """Steer each lane's step towards `target_kl`. At a fixed rate, policies collapse late.
+
+    The target falls over the second half, so that the last checkpoint, which is scored, is settled.
+    """
+    target_kl = training.target_kl * (2 - 2 * lanes.updates / training.updates).clamp(0.05, 1)
     kl = (log_ratio.clamp(max=10).expm1() - log_ratio).mean(dim=2, keepdim=True)
     factor = (target_kl / kl).sqrt().clamp(1 / 1.5, 1.25)
     lanes.learning_rate.mul_(factor).clamp_(*_LEARNING_RATES)
