@@ -7,13 +7,13 @@ from rewardsmith.workers.search.halving import Entrant, Mark, decide, rungs_of
 
 TRAINING = Training(steps=800, envs=5, rollout=2)
 RUNGS = rungs_of(TRAINING)
-STOPS = [100, 200, 400, 800]
+STOPS = [50, 100, 200, 400, 800]
 
 
 def race(curves, seed=0, rounds=None, fails=()):
     """Run a race with arrivals and results in a random order. Returns how far each entrant got.
 
-    `curves` gives each entrant's marks at the three rungs.
+    `curves` gives each entrant's marks at the four rungs.
     """
     order, entrants = random.Random(seed), []
     for number, names in enumerate(rounds or [list(curves)], start=1):
@@ -38,7 +38,7 @@ def race(curves, seed=0, rounds=None, fails=()):
 
 
 def steady(scores, prefix=""):
-    return {f"{prefix}{i}": [(score, score)] * 3 for i, score in enumerate(scores)}
+    return {f"{prefix}{i}": [(score, score)] * 4 for i, score in enumerate(scores)}
 
 
 def paused(name, score, round=1):
@@ -46,14 +46,14 @@ def paused(name, score, round=1):
 
 
 def test_rungs_fall_on_whole_updates_and_before_the_end():
-    assert [rung.steps for rung in RUNGS] == STOPS[:3]
+    assert [rung.steps for rung in RUNGS] == STOPS[:4]
     assert [rung.steps for rung in rungs_of(Training(steps=20, envs=5, rollout=2))] == [10]
     assert rungs_of(Training(steps=1)) == []
 
 
-def test_sixteen_become_six_three_and_two():
+def test_sixteen_become_eight_four_and_two():
     reached = race(steady([i / 16 for i in range(16)]))
-    assert [reached[str(i)] for i in range(16)] == [100] * 10 + [200] * 3 + [400] + [800] * 2
+    assert [reached[str(i)] for i in range(16)] == [50] * 8 + [100] * 4 + [200] * 2 + [800] * 2
 
 
 @pytest.mark.parametrize("pool", range(30))
@@ -76,23 +76,23 @@ def test_ties_are_all_kept():
 
 
 def test_without_a_progress_signal_scores_still_decide():
-    reached = race({str(i): [(i / 1000, 0.0)] * 3 for i in range(8)})
+    reached = race({str(i): [(i / 1000, 0.0)] * 4 for i in range(8)})
     assert {name for name, steps in reached.items() if steps == 800} == {"6", "7"}
 
 
 def test_progress_decides_between_scores_near_zero():
-    reached = race({str(i): [(0.008 - i / 1000, i)] * 3 for i in range(8)})
+    reached = race({str(i): [(0.008 - i / 1000, i)] * 4 for i in range(8)})
     assert {name for name, steps in reached.items() if steps == 800} == {"6", "7"}
 
 
 def test_a_late_starter_is_kept_for_its_progress():
-    assert race(steady([0.1 * i for i in range(1, 8)]) | {"late": [(0, 5)] * 3})["late"] == 800
+    assert race(steady([0.1 * i for i in range(1, 8)]) | {"late": [(0, 5)] * 4})["late"] == 800
 
 
-def test_a_weak_round_gets_only_its_best_to_the_second_rung():
+def test_a_weak_round_gets_only_its_best_to_the_last_rung():
     strong, weak = steady([0.6, 0.7, 0.8, 0.9], "a"), steady([0.0, 0.1, 0.2, 0.3], "b")
     reached = race(strong | weak, rounds=[list(strong), list(weak)])
-    assert [reached[name] for name in weak] == [100, 100, 100, 200]
+    assert [reached[name] for name in weak] == [200, 200, 200, 400]
 
 
 def test_a_small_field_finishes_whatever_came_before():
@@ -103,8 +103,8 @@ def test_a_small_field_finishes_whatever_came_before():
 
 def test_certain_fates_do_not_wait_for_the_rest():
     field = [paused(str(i), i / 10) for i in range(6)]
-    stopped = dict.fromkeys("012", "stopped")
-    assert decide(field, RUNGS, {1: 2}) == stopped | {"5": "queued"}
+    moves = {"0": "stopped", "1": "stopped", "4": "queued", "5": "queued"}
+    assert decide(field, RUNGS, {1: 2}) == moves
     assert decide(field[:1], RUNGS, {1: 7}) == {}
 
 

@@ -10,7 +10,7 @@ from rewardsmith.core.schemas.preflight import Preflight
 from rewardsmith.core.store.errands import QUEUE_OF
 from rewardsmith.core.store.tables import UNSETTLED, Candidate, Errand, Job, Trial, Worker
 
-RACED_SHARE = 0.45
+RACED_SHARE = 0.35
 """Roughly the part of a full training that a racing candidate gets, for estimates."""
 _MARGIN, _SLACK_SECONDS = 1.5, 5.0
 _SIMULATED = [kind for kind, queue in QUEUE_OF.items() if queue == "simulate"]

@@ -14,8 +14,9 @@ from typing import Literal, NamedTuple
 from rewardsmith.core.schemas.job import Training
 
 # (share of the training done, share of the round's entrants that go on, fewest that go on)
-RUNGS = ((1 / 8, 3 / 8, 3), (1 / 4, 3 / 16, 2), (1 / 2, 1 / 8, 2))
-SMALL_FIELD = 2  # a round with no more entrants than this is not raced
+# A round with no more than the fewest passes whole: early marks are noisy, and only a large round
+# can spare a good entrant.
+RUNGS = ((1 / 16, 1 / 2, 8), (1 / 8, 1 / 4, 4), (1 / 4, 1 / 8, 2), (1 / 2, 1 / 16, 2))
 # Scores in one band count as equal. A band is this wide near zero, and this share of a large score.
 BAND_WIDTH, BAND_SHARE = 0.02, 0.05
 
@@ -83,7 +84,7 @@ def decide(
             to_come = sum(e.steps < rung.steps and _is_live(e, moves) for e in field)
             if any(e.status == "paused" and e.steps == rung.steps for e in field):
                 unknown = _Unknown(expected.get(number, 0), to_come, earlier_to_come)
-                moves.update(_judge(field, rung, rung is rungs[0], records, unknown))
+                moves.update(_judge(field, rung, rung is rungs[-1], records, unknown))
             earlier_to_come += to_come
             reached = [e for e in field if rung.steps in e.marks and e.status != "failed"]
             records += [e.marks[rung.steps] for e in reached]
@@ -109,7 +110,7 @@ def _is_live(entrant: Entrant, moves: dict[str, Move]) -> bool:
 
 
 def _judge(
-    field: list[Entrant], rung: Rung, is_first: bool, records: list[Mark], unknown: _Unknown
+    field: list[Entrant], rung: Rung, is_last: bool, records: list[Mark], unknown: _Unknown
 ) -> Iterator[tuple[str, Move]]:
     """Decide for those of one round who wait at one rung."""
     own = [e.marks[rung.steps] for e in field if rung.steps in e.marks]
@@ -124,12 +125,14 @@ def _judge(
             continue
         mark = entrant.marks[rung.steps]
         ahead = len(ranks) - bisect_right(ranks, mark.rank())
+        leads_its_round = mark.rank() == own_best_rank
         # Each reason to go on: whether it holds so far, and whether anything can still undo it.
         reasons = [
-            (len(field) <= SMALL_FIELD, largest_field > SMALL_FIELD),
+            (len(field) <= rung.fewest, largest_field > rung.fewest),
             (ahead < places, ahead + sum(unknown) >= places),
             (mark.promise() == best_promise, any(unknown)),
-            (is_first and mark.rank() == own_best_rank, unknown.newcomers or unknown.of_this_round),
+            # A refinement of an earlier reward may show its worth only late.
+            (leads_its_round and not is_last, unknown.newcomers or unknown.of_this_round),
         ]
         if any(holds and not in_doubt for holds, in_doubt in reasons):
             yield entrant.id, "queued"
