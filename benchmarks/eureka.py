@@ -6,7 +6,7 @@ from statistics import mean
 from typing import NamedTuple
 
 from benchmarks.orders import StockOrder, StockResult
-from benchmarks.processes import run_stock
+from benchmarks.processes import run_stock, run_stock_series
 from rewardsmith.core.schemas.check import CheckResult
 
 AT_A_TIME = 2
@@ -31,6 +31,14 @@ def train_all(orders: list[StockOrder]) -> tuple[list[StockResult], float]:
     with ThreadPoolExecutor(AT_A_TIME) as pool:
         results = list(pool.map(run_stock, orders))
     return results, time.perf_counter() - started
+
+
+def scores_of(orders: list[StockOrder]) -> list[float]:
+    """The evaluated score of each. These trainings are not timed."""
+    half = -(-len(orders) // AT_A_TIME)
+    shares = [orders[first : first + half] for first in range(0, len(orders), half)]
+    with ThreadPoolExecutor(AT_A_TIME) as pool:
+        return [result.score for share in pool.map(run_stock_series, shares) for result in share]
 
 
 def with_setting(order: StockOrder, envs: int, threads: int) -> StockOrder:

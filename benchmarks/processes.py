@@ -24,11 +24,21 @@ def share_kernel_cache() -> None:
 
 
 def run_stock(order: StockOrder) -> StockResult:
+    """One training, in a fresh process of its own."""
     started = time.perf_counter()
-    output = _output([sys.executable, "-m", "benchmarks.stock"], input=order.model_dump_json())
-    result = StockResult.model_validate_json(output.splitlines()[-1])
+    [result] = run_stock_series([order])
     result.process_seconds = time.perf_counter() - started
     return result
+
+
+def run_stock_series(orders: list[StockOrder]) -> list[StockResult]:
+    """Several trainings in one process, for when start-up is not what is measured."""
+    output = _output(
+        [sys.executable, "-m", "benchmarks.stock"],
+        input="\n".join(order.model_dump_json() for order in orders),
+        env={**os.environ, "OMP_WAIT_POLICY": "PASSIVE"},  # spinning would slow its neighbour
+    )
+    return [StockResult.model_validate_json(line) for line in output.splitlines()[-len(orders) :]]
 
 
 def rewardsmith(*arguments: str, home: Path, **settings: str) -> Any:
@@ -47,6 +57,12 @@ def run_job(spec: dict[str, Any], home: Path | None = None, **settings: str) -> 
         started = time.time()
         job = rewardsmith("run", str(file), home=home or Path(folder, "home"), **settings)
         return {**job, "started_at": started}
+
+
+def search_seconds(job: dict[str, Any]) -> float:
+    """From the start of `run_job`'s process until the winner was fixed."""
+    after = job["usage"]["seconds"] - job["usage"]["search_seconds"]
+    return job["ended_at"] - after - job["started_at"]
 
 
 def check_all(env: str, texts: list[str]) -> list[CheckResult]:

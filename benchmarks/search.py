@@ -8,17 +8,20 @@ docs/benchmarks.md gives the method.
 import argparse
 import json
 import random
-from functools import cache
 from pathlib import Path
 from statistics import geometric_mean, mean
 from typing import Any
 
 from benchmarks import eureka
 from benchmarks.orders import StockOrder
-from benchmarks.processes import check_all, run_job, share_kernel_cache
+from benchmarks.processes import check_all, run_job, search_seconds, share_kernel_cache
+from benchmarks.usage import Usage
 from rewardsmith.core.files import read_text
+from rewardsmith.core.schemas.check import CheckResult
+from rewardsmith.core.schemas.job import Training
 from rewardsmith.envs.language.source import metric_as_reward
 from rewardsmith.envs.resolve import built_in
+from rewardsmith.workers.search.verdict import verdict
 
 ROUNDS = 2
 UNSEEN_SEEDS = (9001, 9002, 9003, 9004, 9005)
@@ -29,59 +32,66 @@ def compare(name: str, pool: Path, controls: bool) -> dict[str, Any]:
     texts = [read_text(file) for file in sorted(pool.iterdir()) if file.stem.lower() != "readme"]
     extras = [description.reference, metric_as_reward(description.metric)]
     *drafts, reference, metric = check_all(name, texts + extras)
-    common = {"env": name, "training": description.training}
 
-    settings = eureka.sweep(StockOrder(code=reference.code, scale=reference.scale, **common))
-    best = settings[0]
+    def order(checked: CheckResult, training: Training, **fields: Any) -> StockOrder:
+        reward = {"code": checked.code, "scale": checked.scale}
+        return StockOrder(env=name, training=training, **reward, **fields)
 
-    def order(checked: Any, **fields: Any) -> StockOrder:
-        plain = StockOrder(code=checked.code, scale=checked.scale, **common, **fields)
-        return eureka.with_setting(plain, best.envs, best.threads)
+    best = eureka.sweep(order(reference, description.training))[0]
+    budget = min(description.training.steps, 2 * best.steps_to_plateau)
+    training = description.training.model_copy(update={"steps": budget, "envs": best.envs})
 
-    runnable = [draft for draft in drafts if eureka.runs(draft)]
     results, baseline_seconds = [], 0.0
     per_round = -(-len(drafts) // ROUNDS)
     for first in range(0, len(drafts), per_round):
         field = filter(eureka.runs, drafts[first : first + per_round])
-        trained, seconds = eureka.train_all([order(draft, evaluate=False) for draft in field])
+        orders = [order(draft, training, threads=best.threads, evaluate=False) for draft in field]
+        trained, seconds = eureka.train_all(orders)
         results += trained
         baseline_seconds += seconds
 
-    spec = {"env": name, "model": f"replay:{pool.resolve()}"}
-    job = run_job({**spec, "iterations": ROUNDS, "candidates": per_round})
-    start_up = job["ended_at"] - job["started_at"] - job["usage"]["seconds"]
-    seconds = start_up + job["usage"]["search_seconds"]
-    ours = next(draft for draft in drafts if draft.code == job["best"]["code"])
+    spec = {"env": name, "model": f"replay:{pool.resolve()}", "training": {"steps": budget}}
+    with Usage() as usage:
+        job = run_job({**spec, "iterations": ROUNDS, "candidates": per_round})
+    seconds = search_seconds(job)
 
-    @cache
-    def retrained(position: int) -> tuple[float, float]:
-        """The mean score on unseen seeds under rsl_rl, and the seconds that one such run takes."""
-        checked = [*drafts, metric][position]
-        runs, _ = eureka.train_all([order(checked, seed=seed) for seed in UNSEEN_SEEDS])
-        return mean(run.score for run in runs), mean(run.process_seconds for run in runs)
-
-    baseline_score, run_seconds = retrained(drafts.index(runnable[eureka.winner(results)]))
-    confirming_runs = 2 * len(job["best"]["confirmed"]["seeds"])
-    confirmed_seconds = baseline_seconds + confirming_runs * run_seconds / eureka.AT_A_TIME
-    row = {
-        "speedup": baseline_seconds / seconds,
-        "score": retrained(drafts.index(ours))[0],
-        "baseline_score": baseline_score,
-        "seconds": seconds,
-        "baseline_seconds": baseline_seconds,
-        "speedup_with_confirmation": confirmed_seconds / (start_up + job["usage"]["seconds"]),
-        "baseline_setting": best._asdict(),
-        "budget_over_steps_to_plateau": description.training.steps / best.steps_to_plateau,
+    runnable = [draft for draft in drafts if eureka.runs(draft)]
+    picks = {
+        "score": next(draft for draft in drafts if draft.code == job["best"]["code"]),
+        "baseline_score": runnable[eureka.winner(results)],
     }
     if controls:
-        cut_down = runnable[eureka.winner(eureka.within(results, seconds))]
-        picked = random.Random(0).choice([draft for draft in drafts if draft.valid])
-        row["controls"] = {
-            "eureka_in_our_time": retrained(drafts.index(cut_down))[0],
-            "random_candidate": retrained(drafts.index(picked))[0],
-            "metric_as_reward": retrained(len(drafts))[0],
+        picks |= {
+            "eureka_in_our_time": runnable[eureka.winner(eureka.within(results, seconds))],
+            "random_candidate": random.Random(0).choice([d for d in drafts if d.valid]),
+            "metric_as_reward": metric,
         }
-    return row
+    distinct = {pick.code: pick for pick in picks.values()}
+    retrained = iter(
+        eureka.scores_of(
+            [order(pick, training, seed=s) for pick in distinct.values() for s in UNSEEN_SEEDS]
+        )
+    )
+    scores = {code: [next(retrained) for _ in UNSEEN_SEEDS] for code in distinct}
+    seeds = {label: scores[pick.code] for label, pick in picks.items()}
+
+    confirming_runs = 2 * len(job["best"]["confirmed"]["seeds"])
+    confirming = confirming_runs * mean(run.process_seconds for run in results) / eureka.AT_A_TIME
+    whole_job = job["ended_at"] - job["started_at"]
+    return {
+        "speedup": baseline_seconds / seconds,
+        **{label: mean(values) for label, values in seeds.items()},
+        "verdict": verdict(seeds["score"], seeds["baseline_score"]),
+        "seconds": seconds,
+        "baseline_seconds": baseline_seconds,
+        "speedup_with_confirmation": (baseline_seconds + confirming) / whole_job,
+        "cores_busy": usage.busy_until(job["started_at"] + seconds),
+        "largest_process_bytes": usage.largest_process,
+        "budget": budget,
+        "baseline_trainings": len(results),
+        "baseline_setting": best._asdict(),
+        "seeds": seeds,
+    }
 
 
 def main() -> None:

@@ -1,15 +1,15 @@
-"""Train one exported reward with stock rsl_rl, in a process of its own.
+"""Train exported rewards with stock rsl_rl, one after another.
 
-    python -m benchmarks.stock < order.json
+    python -m benchmarks.stock < orders.jsonl
 
 It is the yardstick: the same environment code, networks and PPO settings as the stacked learner.
 """
 
 import contextlib
-import json
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -95,13 +95,17 @@ def configuration(training: Training) -> dict[str, Any]:
     }
 
 
-def train(order: StockOrder) -> StockResult:
-    resolved = built_in(order.env)
-    metric, training = resolved.description.metric, order.training
+@cache
+def environment(name: str, envs: int) -> Environment:
     start_genesis()
+    return open_environment(built_in(name), None, envs)
+
+
+def train(order: StockOrder) -> StockResult:
+    metric, training = built_in(order.env).description.metric, order.training
+    env = environment(order.env, training.envs)
     torch.set_num_threads(order.threads)
     torch.set_flush_denormal(True)
-    env = open_environment(resolved, None, training.envs)
     torch.manual_seed(order.seed)
     stock_env = StockEnv(env, order, metric)
     runner = OnPolicyRunner(stock_env, configuration(training))
@@ -137,5 +141,5 @@ def train(order: StockOrder) -> StockResult:
 
 if __name__ == "__main__":
     with contextlib.redirect_stdout(sys.stderr):
-        outcome = train(StockOrder.model_validate(json.load(sys.stdin)))
-    print(outcome.model_dump_json())
+        outcomes = [train(StockOrder.model_validate_json(line)) for line in sys.stdin]
+    print(*(outcome.model_dump_json() for outcome in outcomes), sep="\n")
