@@ -87,5 +87,5 @@ reference: |
           "lift": 8.0 * height * (distance < 0.04),
       }
 
-training: {steps: 600_000, envs: 120, hidden: [64, 64], gamma: 0.96}
+training: {steps: 900_000, envs: 120, hidden: [64, 64], gamma: 0.96}
 gpu_training: {steps: 24_000_000, envs: 4096}
