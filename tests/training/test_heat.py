@@ -41,6 +41,11 @@ def test_a_lane_learns_as_well_beside_nan_and_huge_rewards_as_alone(scene_of):
     assert broken.fault == "reward" and "'near' became NaN" in broken.error
 
 
+def test_training_leaves_the_processors_arithmetic_as_it_was(scene_of):
+    run(scene_of("franka-reach", ENVS), [reward(NEAR)], 1)
+    assert torch.tensor(1e-38) / 100 > 0
+
+
 def test_a_lane_resumes_from_its_checkpoint_among_other_neighbours(scene_of):
     first, [paused] = run(scene_of("franka-reach", ENVS), [reward(NEAR)], 2, total=3)
     assert paused.evaluation is None

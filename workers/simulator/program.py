@@ -22,8 +22,6 @@ Blobs = dict[str, bytes]
 def open_env(payload: Payload, _: Blobs) -> tuple[Payload, Blobs]:
     folder = Path(payload["folder"]) if payload["folder"] else None
     SCENES.open(ResolvedEnv.model_validate(payload["env"]), folder, payload["device"])
-    # Adam's moments decay into denormal numbers, which a CPU handles very slowly.
-    torch.set_flush_denormal(True)
     return {}, {}
 
 

@@ -1,5 +1,7 @@
 """One PPO update for every lane at once. Nothing here waits for the device."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
@@ -46,6 +48,20 @@ def advantages(
     return advantage
 
 
+@contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """Adam's moments decay into denormal numbers, which a CPU handles very slowly.
+
+    The mode must not outlast the update: SciPy's k-d trees crash in it, on ordinary meshes.
+    """
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_flushing_denormals()
 def update(lanes: Lanes, rollout: Rollout, reward: Tensor, training: Training) -> None:
     """Learn from a rollout and its rewards, (L, T, E)."""
     batches = _minibatches(lanes, rollout, reward, training)
