@@ -101,8 +101,8 @@ class Motion:
             f"{contacts}[:, {feet}], prev_{contacts}[:, {feet}], memory, dt, "
             f"{frequency}, {air_ratio}, {[phase % 1 for phase in phases.values()]}"
         )
-        self._add("step_timing", "step_timing.mean(dim=-1)", 0.5)
-        self._add("step_order", "step_timing.mean(dim=-1) * step_order", 1.5)
+        self._add("step_timing", "step_timing.mean(dim=-1)", 1.0)
+        self._add("step_order", "step_order.square()", 2.0)
         if lift and self._body.foot_positions:
             raised = f"({self._body.foot_positions}[:, {feet}, 2] / {lift}).clamp(0, 1)"
             swinging = f"step_timing * ~{contacts}[:, {feet}]"
