@@ -30,9 +30,9 @@ def run(env, codes, updates, total=None, checkpoints=None):
 
 
 def test_a_lane_learns_as_well_beside_nan_and_huge_rewards_as_alone(scene_of):
-    _, [alone] = run(scene_of("franka-reach", ENVS), [reward(NEAR)], 40)
+    _, [alone] = run(scene_of("franka-reach", ENVS), [reward(NEAR)], 70)
     codes = [reward(f"{NEAR} + (1 - time).log()"), reward(NEAR), reward(f"1e6 * {NEAR}")]
-    _, [broken, beside, huge] = run(scene_of("franka-reach", 3 * ENVS), codes, 40)
+    _, [broken, beside, huge] = run(scene_of("franka-reach", 3 * ENVS), codes, 70)
 
     assert alone.evaluation.progress > 0.55  # standing still gives 0.33
     assert beside.evaluation.progress == pytest.approx(alone.evaluation.progress, abs=0.06)

@@ -39,6 +39,11 @@ class Curves:
         row = {name: share.sum(dim=(1, 2), dtype=torch.float64) for name, share in shares.items()}
         self._rows.append(row | {"action_std": lanes.log_std.exp().mean(dim=(1, 2))})
 
+    def terms_beyond(self, lane: int, limit: float) -> list[str]:
+        """The terms whose mean in some update was NaN, or at least this large."""
+        means = [pair for update in self._terms[lane] for pair in update.items()]
+        return list(dict.fromkeys(name for name, mean in means if not mean.abs() < limit))
+
     def physics_resets(self, lane: int) -> int:
         return int(self._sums(lane, slice(None))["broken"])
 

@@ -56,6 +56,7 @@ class Heat:
         self.lanes = Lanes.join(each, env.device)
         # Only an environment that allows one lane saves any.
         self._env_state = env_state_in(checkpoints[0])
+        self._sound = torch.ones(self.lanes.count, dtype=torch.bool, device=env.device)
         self._scorer = Scorer(request.metric, env.dt, env.horizon)
         self._curves = Curves(env, self._scorer, self._training, self.lanes.count)
 
@@ -63,6 +64,7 @@ class Heat:
         started = time.perf_counter()
         self._env.load_state(self._env_state)
         updates = self._train()
+        self._blame_unsound_lanes()
         self._env_state = self._env.save_state()
         speed = (
             updates * self._training.rollout * self._env.num_envs / (time.perf_counter() - started)
@@ -93,17 +95,12 @@ class Heat:
                 return done
             self._curves.add(self.lanes, rollout, reward)
             ppo.update(self.lanes, rollout, reward * scales, self._training)
-        for lane, finite in enumerate(self.lanes.parameters.isfinite().flatten(1).all(1).tolist()):
-            if not finite:
-                fault = "the observation holds NaN or infinity, so the policy could not be trained"
-                self._faults.setdefault(lane, ("input", fault))
         return self._request.updates
 
     def _pay(self, rollout: Rollout) -> Tensor:
         """(L, T, E): each lane's reward, or zero for a lane that has failed."""
         ended = rollout.failed | rollout.timed_out
         totals = torch.zeros_like(ended, dtype=torch.float32)
-        paid = {}
         for lane in range(self.lanes.count):
             if lane in self._faults:
                 continue
@@ -115,19 +112,27 @@ class Heat:
             variables = {name: rollout.variables[name][lane] for name in reward.inputs}
             with self._blaming(lane):
                 memory = self._memories[lane]
-                totals[lane], paid[lane] = pay(reward, variables, ended[lane], self._env.dt, memory)
-                self._curves.add_terms(lane, paid[lane])
+                totals[lane], terms = pay(reward, variables, ended[lane], self._env.dt, memory)
+                self._curves.add_terms(lane, terms)
         note()
 
         totals.masked_fill_(rollout.broken, 0)
         sound = totals.abs().amax(dim=(1, 2)) < _LARGEST_REWARD
-        for lane in (~sound).nonzero().flatten().tolist():
-            terms = paid.get(lane, {}).items()
-            names = [repr(name) for name, term in terms if not term.abs().max() < _LARGEST_REWARD]
+        self._sound &= sound
+        return totals.where(sound.view(-1, 1, 1), 0)
+
+    def _blame_unsound_lanes(self) -> None:
+        """Only at the heat's end, because looking makes the host wait for a GPU."""
+        for lane in (~self._sound).nonzero().flatten().tolist():
+            # A term's mean is over one update's steps, of which one may be the large one.
+            limit = _LARGEST_REWARD / self._training.steps_per_update / 10
+            names = [repr(name) for name in self._curves.terms_beyond(lane, limit)]
             culprit = f"the term {' and '.join(names)}" if names else "the reward"
             self._faults[lane] = ("reward", f"{culprit} became NaN or overflowed during training")
-            totals[lane] = 0
-        return totals
+        for lane, finite in enumerate(self.lanes.parameters.isfinite().flatten(1).all(1).tolist()):
+            if not finite:
+                fault = "the observation holds NaN or infinity, so the policy could not be trained"
+                self._faults.setdefault(lane, ("input", fault))
 
     def _evaluate(self, finished: list[int]) -> dict[int, Evaluation]:
         orders, envs = self._request.lanes, min(self._training.envs, _MAX_EPISODES)
