@@ -11,7 +11,8 @@ from rewardsmith.workers.child.landlock import LIST, READ, WRITE
 
 Grant = tuple[Path, int]
 
-_PREFIXES = ("/", "/usr", "/usr/local", "/usr/local/cuda", sys.prefix, sys.base_prefix)
+_NVIDIA = ("/usr/local/cuda", "/usr/local/nvidia")  # containers mount the driver in the second
+_PREFIXES = ("/", "/usr", "/usr/local", *_NVIDIA, sys.prefix, sys.base_prefix)
 _UNDER_A_PREFIX = "bin sbin lib lib32 lib64 libexec include share pyvenv.cfg"
 _SYSTEM = """
     /etc/ld.so.cache /etc/localtime /etc/os-release /etc/fonts /etc/glvnd /etc/drirc /etc/mime.types
