@@ -33,6 +33,7 @@ sys.path.insert(0, sys.argv[1])
 from dropin import install  # noqa: E402 (it is in the export)
 
 gs.init(backend=gs.cpu, logging_level="error")
+torch.set_num_threads(1)  # networks this small gain nothing from more
 env = install(TensorDictArm(120, REWARD_SCALES))
 env.reset()
 runner = OnPolicyRunner(env, CONFIG)
