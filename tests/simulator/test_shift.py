@@ -83,14 +83,15 @@ def heats(store):
 def test_a_round_is_raced_to_its_end(store, shift):
     job_id = add_job(store, EIGHT)
     shift.work()
-    assert heats(store) == [[10, EIGHT], [10, EIGHT[5:]], [20, EIGHT[6:]], [40, EIGHT[6:]]]
+    four, two = EIGHT[4:], EIGHT[6:]
+    assert heats(store) == [[5, EIGHT], [5, EIGHT], [10, four], [20, two], [40, two]]
     rows = candidates(store)
     assert [row.status for row in rows] == ["stopped"] * 6 + ["finished"] * 2
-    assert [row.steps for row in rows] == [100] * 5 + [200, 800, 800]
+    assert [row.steps for row in rows] == [100] * 4 + [200, 200, 800, 800]
     assert rows[-1].score == pytest.approx(0.81)  # the evaluation's, not the curve's
     assert all(row.analysis["diagnosis"] for row in rows)
     with store.read() as session:
-        assert session.get(Job, job_id).env_steps == 2300
+        assert session.get(Job, job_id).env_steps == 2400
         kept = session.scalars(select(Trial.checkpoint)).all()
     assert sorted(store.artifacts.keys(f"jobs/{job_id}")) == sorted(kept)
 
@@ -118,7 +119,7 @@ def test_trials_wait_for_an_open_round_and_go_on_when_it_closes(store, shift):
 def test_a_kill_during_a_reward_blames_nobody_and_resumes_from_checkpoints(store, shift):
     add_job(store, ["killed", "0.4"])
     shift.work()
-    assert [updates for updates, _ in heats(store)] == [10, 10, 10, 20, 40]
+    assert [updates for updates, _ in heats(store)] == [5, 5, 5, 10, 20, 40]
     assert standings(store) == [("finished", None)] * 2
 
 

@@ -1,0 +1,5 @@
+env: franka-lift
+style: auto
+model: replay:transcript
+iterations: 1
+candidates: 4

@@ -1,0 +1,5 @@
+env: franka-reach
+style: auto
+model: replay:transcript
+iterations: 1
+candidates: 4

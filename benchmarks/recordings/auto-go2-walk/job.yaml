@@ -1,0 +1,5 @@
+env: go2-walk
+style: auto
+model: replay:transcript
+iterations: 1
+candidates: 2
