@@ -21,6 +21,8 @@ class StockResult(BaseModel):
     training_seconds: float = 0.0
     process_seconds: float = 0.0
     score: float | None = None
+    error: str | None = None
+    """What ended the training early."""
 
     @property
     def peak(self) -> float:

@@ -35,6 +35,7 @@ def run_stock_series(orders: list[StockOrder]) -> list[StockResult]:
     """Several trainings in one process, for when start-up is not what is measured."""
     output = _output(
         [sys.executable, "-m", "benchmarks.stock"],
+        must_succeed=True,
         input="\n".join(order.model_dump_json() for order in orders),
         env={**os.environ, "OMP_WAIT_POLICY": "PASSIVE"},  # spinning would slow its neighbour
     )
@@ -74,8 +75,8 @@ def check_all(env: str, texts: list[str]) -> list[CheckResult]:
             return [validator.check(CheckRequest(text=t, preflight=preflight)) for t in texts]
 
 
-def _output(command: list[str], **options: Any) -> str:
+def _output(command: list[str], must_succeed: bool = False, **options: Any) -> str:
     done = subprocess.run(command, capture_output=True, text=True, **options)
-    if not done.stdout.strip():
+    if not done.stdout.strip() or (must_succeed and done.returncode):
         sys.exit(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
     return done.stdout

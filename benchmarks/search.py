@@ -89,6 +89,7 @@ def compare(name: str, pool: Path, controls: bool) -> dict[str, Any]:
         "largest_process_bytes": usage.largest_process,
         "budget": budget,
         "baseline_trainings": len(results),
+        "baseline_errors": [run.error for run in results if run.error],
         "baseline_setting": best._asdict(),
         "seeds": seeds,
     }

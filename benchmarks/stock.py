@@ -121,8 +121,10 @@ def train(order: StockOrder) -> StockResult:
 
     runner.iteration_callbacks.append(log)
     # rsl_rl stops when a reward turns NaN. Under Eureka's protocol, its curve so far still counts.
-    with contextlib.suppress(ValueError):
+    try:
         runner.learn(training.updates)
+    except (ValueError, RuntimeError) as error:
+        result.error = str(error)[:200]
     result.training_seconds = time.perf_counter() - started
 
     if order.evaluate:
