@@ -167,9 +167,8 @@ def test_the_export_holds_the_result_and_runs_again(stack, finished_job, tmp_pat
     assert len([name for name in archive.namelist() if "tfevents" in name]) == 1 + 2
 
     archive.extractall(tmp_path)
-    again = run_cli(
-        tmp_path / "home", "run", tmp_path / "job.yaml", "--server", stack.url, "--json"
-    )
+    arguments = ("run", tmp_path / "job.yaml", "--server", stack.url, "--json")
+    again = run_cli(tmp_path / "home", *arguments, cwd=tmp_path)
     assert again.returncode == 0, again.stderr
     repeated = json.loads(again.stdout)
     assert repeated["baseline"]["kind"] == "reference"
