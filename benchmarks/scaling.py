@@ -40,4 +40,5 @@ if __name__ == "__main__":
     report("16 candidates", 16, cores=2)
     report("16 candidates, one core", 16, cores=1)
     report("160 candidates", 160, cores=2)
+    report("160 candidates, one core", 160, cores=1)
     report("16 candidates, ten times the environments and steps", 16, 2, envs=1200, steps=3_000_000)
